@@ -1,0 +1,73 @@
+#include <pybind11/numpy.h>
+#include <pybind11/stl.h>
+
+#include <hepgrove/forest.hpp>
+
+#include "bindings.hpp"
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace hepgrove::bindings {
+namespace {
+
+using Nodes = py::array_t<Node, py::array::c_style>;
+using Rows = py::array_t<float, py::array::c_style>;
+
+Forest make_forest(std::vector<std::string> feature_names,
+                   const std::vector<std::pair<Nodes, std::size_t>>& trees, std::vector<float> base,
+                   std::size_t n_outputs, Link link) {
+  ForestSpec spec{std::move(feature_names), {}, std::move(base), n_outputs, link};
+  for (const auto& [nodes, sum] : trees)
+    spec.trees.push_back({{nodes.data(), nodes.data() + nodes.size()}, sum});
+  py::gil_scoped_release released;
+  return Forest(std::move(spec));
+}
+
+py::list trees_of(const Forest& forest) {
+  py::list trees;
+  for (const Tree& tree : forest.spec().trees)
+    trees.append(py::make_tuple(Nodes(py::ssize_t_cast(tree.nodes.size()), tree.nodes.data()),
+                                tree.sum));
+  return trees;
+}
+
+Rows score(const Forest& forest, const Rows& rows, bool linked, unsigned threads) {
+  if (rows.ndim() != 2 || static_cast<std::size_t>(rows.shape(1)) != forest.n_features())
+    throw py::value_error("expected one row per event and one column per feature");
+  const auto n = static_cast<std::size_t>(rows.shape(0));
+  Rows out = forest.n_outputs() == 1 ? Rows(rows.shape(0)) : Rows({n, forest.n_outputs()});
+  const float* from = rows.data();
+  float* to = out.mutable_data();
+  {
+    py::gil_scoped_release released;
+    linked ? forest.predict(from, n, to, threads) : forest.margin(from, n, to, threads);
+  }
+  return out;
+}
+
+}  // namespace
+
+void bind_forest(py::module_& module) {
+  PYBIND11_NUMPY_DTYPE(Node, feature, value, left, right, missing_left);
+  module.attr("NODE") = py::dtype::of<Node>();
+  py::register_exception<ModelError>(module, "ModelError", PyExc_ValueError);
+
+  py::enum_<Link>(module, "Link")
+      .value("identity", Link::identity)
+      .value("sigmoid", Link::sigmoid)
+      .value("softmax", Link::softmax);
+
+  py::class_<Forest>(module, "Forest")
+      .def(py::init(&make_forest), "feature_names"_a, "trees"_a, "base"_a, "n_outputs"_a, "link"_a)
+      .def_static("load", &Forest::load, "path"_a, py::call_guard<py::gil_scoped_release>())
+      .def_static("from_onnx", &Forest::from_onnx, "data"_a)
+      .def_property_readonly("feature_names", &Forest::feature_names)
+      .def_property_readonly("n_outputs", &Forest::n_outputs)
+      .def_property_readonly("base", [](const Forest& forest) { return forest.spec().base; })
+      .def_property_readonly("link", [](const Forest& forest) { return forest.spec().link; })
+      .def("trees", &trees_of)
+      .def("score", &score, "rows"_a, "linked"_a, "threads"_a);
+}
+
+}  // namespace hepgrove::bindings

@@ -1,0 +1,69 @@
+// Ordering and pairing of the objects in one event.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <limits>
+
+#include <hepgrove/kinematics.hpp>
+
+namespace hepgrove {
+
+/// Sorts by falling pT. Ties keep their order, and nothing is allocated.
+inline void sort_by_pt(Particle* first, Particle* last) {
+  for (Particle* next = first; next != last; ++next) {
+    const Particle moved = *next;
+    Particle* place = next;
+    for (; place != first && place[-1].pt < moved.pt; --place) *place = place[-1];
+    *place = moved;
+  }
+}
+
+/// Calls `visit(i, j)` for every i < j < n, in lexical order.
+template <class Visit>
+void for_each_pair(std::size_t n, Visit visit) {
+  for (std::size_t i = 0; i < n; ++i)
+    for (std::size_t j = i + 1; j < n; ++j) visit(i, j);
+}
+
+/// Same flavour, opposite sign.
+inline bool is_sfos(const Particle& a, const Particle& b) {
+  return (a.flavor == b.flavor) & (static_cast<long long>(a.charge) * b.charge < 0);
+}
+
+inline int count_sfos(Particles leptons) {
+  int count = 0;
+  for_each_pair(leptons.size(), [&](auto i, auto j) { count += is_sfos(leptons[i], leptons[j]); });
+  return count;
+}
+
+/// The smallest distance between two objects; infinite if there is no pair.
+inline double min_delta_r(Particles objects) {
+  double least = std::numeric_limits<double>::infinity();
+  for_each_pair(objects.size(),
+                [&](auto i, auto j) { least = std::min(least, delta_r(objects[i], objects[j])); });
+  return least;
+}
+
+/// Positions in a collection, `first < second`; -1 and NaN if no pair qualifies.
+struct Pair {
+  int first = -1;
+  int second = -1;
+  double mass = std::numeric_limits<double>::quiet_NaN();
+};
+
+/// The pair with mass nearest `target`, among SFOS pairs if `sfos`. The earliest wins a tie.
+/// `momenta` holds the objects' four-momenta, which callers often need again.
+inline Pair best_pair(Particles objects, const FourMomentum* momenta, double target, bool sfos) {
+  Pair best;
+  for_each_pair(objects.size(), [&](auto i, auto j) {
+    if (sfos && !is_sfos(objects[i], objects[j])) return;
+    const double mass = (momenta[i] + momenta[j]).mass();
+    if (best.first < 0 || std::abs(mass - target) < std::abs(best.mass - target))
+      best = {static_cast<int>(i), static_cast<int>(j), mass};
+  });
+  return best;
+}
+
+}  // namespace hepgrove

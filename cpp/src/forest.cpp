@@ -1,0 +1,174 @@
+#include <hepgrove/forest.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <optional>
+#include <system_error>
+#include <thread>
+
+#include "canonical.hpp"
+#include "ranker.hpp"
+#include "walker.hpp"
+
+namespace hepgrove {
+namespace {
+
+using detail::Ranker;
+using detail::Walker;
+
+// Scratch space is on the stack, under 256 kB in all, and sets how many events form a block.
+constexpr std::size_t block_values = 4096;
+constexpr std::size_t block_keys = 32768;
+// Below this, a block's fixed costs exceed those of walking each event.
+constexpr std::size_t least_batch = 24;
+// Pairs of an event and a tree that repay starting a thread.
+constexpr std::size_t work_per_thread = 400'000;
+
+// Applies `link` in place to `n` events. Output k of event i is at `values[k * n + i]`.
+void apply(Link link, double* values, std::size_t n, std::size_t n_outputs) {
+  switch (link) {
+    case Link::identity:
+      return;
+    case Link::sigmoid:
+      for (std::size_t i = 0; i < n * n_outputs; ++i) values[i] = 1 / (1 + std::exp(-values[i]));
+      return;
+    case Link::softmax:
+      for (double* event = values; event != values + n; ++event) {
+        double highest = event[0], total = 0;
+        for (std::size_t k = 1; k < n_outputs; ++k) highest = std::max(highest, event[k * n]);
+        for (std::size_t k = 0; k < n_outputs; ++k)
+          total += event[k * n] = std::exp(event[k * n] - highest);
+        for (std::size_t k = 0; k < n_outputs; ++k) event[k * n] /= total;
+      }
+      return;
+  }
+}
+
+}  // namespace
+
+class Forest::Engine {
+ public:
+  explicit Engine(ForestSpec spec)
+      : spec_(detail::canonical(std::move(spec))),
+        starts_(detail::sum_starts(spec_)),
+        walker_(spec_),
+        ranker_(Ranker::build(spec_)) {}
+
+  const ForestSpec& spec() const { return spec_; }
+
+  float score_single(const float* row, Link link) const {
+    if (spec_.n_outputs != 1)
+      throw std::logic_error("this model has several outputs: pass an array for them");
+    float out;
+    score_event(row, link, &out);
+    return out;
+  }
+
+  // Threads take blocks of events in turn, so a slow core delays none of the others.
+  void score(const float* rows, std::size_t n, Link link, float* out, unsigned threads) const {
+    const std::size_t width = spec_.feature_names.size();
+    const std::size_t block = std::min(block_values / spec_.n_outputs,
+                                       ranker_ ? Ranker::block : block_keys / Walker::slots(width));
+    std::atomic<std::size_t> next{0};
+    const auto work = [&] {
+      for (std::size_t at; (at = next.fetch_add(block, std::memory_order_relaxed)) < n;)
+        score_block(rows + at * width, std::min(block, n - at), link, out + at * spec_.n_outputs);
+    };
+    const std::size_t wanted = std::min<std::size_t>(
+        {threads, (n + block - 1) / block, n * spec_.trees.size() / work_per_thread});
+    std::vector<std::thread> helpers;
+    if (wanted > 1) helpers.reserve(wanted - 1);
+    try {
+      while (helpers.size() + 1 < wanted) helpers.emplace_back(work);
+    } catch (const std::system_error&) {
+      // The threads that did start share all the work.
+    }
+    work();
+    for (std::thread& helper : helpers) helper.join();
+  }
+
+ private:
+  // Every path ends here, and so gives the same bits. `add(first, last, sums)` adds those trees.
+  template <std::size_t capacity, class Add>
+  void combine(std::size_t n, Link link, float* out, Add add) const {
+    const std::size_t n_outputs = spec_.n_outputs, size = n * n_outputs;
+    const std::size_t n_groups = spec_.base.size() / n_outputs;
+    double values[capacity], total[capacity];
+    std::fill_n(total, size, 0.0);
+    for (std::size_t group = 0; group < n_groups; ++group) {
+      for (std::size_t k = 0; k < n_outputs; ++k) {
+        const std::size_t sum = group * n_outputs + k;
+        std::fill_n(values + k * n, n, spec_.base[sum]);
+        add(starts_[sum], starts_[sum + 1], values + k * n);
+      }
+      // ONNX's tree operator returns float32, so the link starts from the rounded sum here too.
+      for (std::size_t i = 0; i < size; ++i) values[i] = static_cast<float>(values[i]);
+      apply(link, values, n, n_outputs);
+      for (std::size_t i = 0; i < size; ++i) total[i] += values[i];
+    }
+    for (std::size_t k = 0; k < n_outputs; ++k)
+      for (std::size_t i = 0; i < n; ++i)
+        out[i * n_outputs + k] =
+            static_cast<float>(total[k * n + i] / static_cast<double>(n_groups));
+  }
+
+  void score_event(const float* row, Link link, float* out) const {
+    std::uint32_t keys[Walker::slots(limits::features)];
+    walker_.prepare(row, 1, keys);
+    combine<limits::outputs>(1, link, out, [&](std::size_t first, std::size_t last, double* sum) {
+      walker_.add_one(first, last, keys, *sum);
+    });
+  }
+
+  // Not inlined, so that single events do not pay for the blocks' stack frames.
+  [[gnu::noinline]] void rank_block(const float* rows, std::size_t n, Link link, float* out) const {
+    Ranker::Planes planes;
+    ranker_->prepare(rows, n, planes);
+    combine<block_values>(n, link, out, [&](std::size_t first, std::size_t last, double* sums) {
+      ranker_->add(first, last, planes, n, sums);
+    });
+  }
+
+  [[gnu::noinline]] void walk_block(const float* rows, std::size_t n, Link link, float* out) const {
+    std::uint32_t keys[block_keys];
+    walker_.prepare(rows, n, keys);
+    combine<block_values>(n, link, out, [&](std::size_t first, std::size_t last, double* sums) {
+      walker_.add_many(first, last, keys, n, sums);
+    });
+  }
+
+  void score_block(const float* rows, std::size_t n, Link link, float* out) const {
+    if (n >= least_batch)
+      return ranker_ ? rank_block(rows, n, link, out) : walk_block(rows, n, link, out);
+    for (std::size_t i = 0; i < n; ++i)
+      score_event(rows + i * spec_.feature_names.size(), link, out + i * spec_.n_outputs);
+  }
+
+  ForestSpec spec_;
+  std::vector<std::size_t> starts_;
+  Walker walker_;
+  std::optional<Ranker> ranker_;
+};
+
+Forest::Forest(ForestSpec spec) : engine_(std::make_shared<const Engine>(std::move(spec))) {}
+
+const ForestSpec& Forest::spec() const { return engine_->spec(); }
+
+float Forest::predict(const float* features) const {
+  return engine_->score_single(features, spec().link);
+}
+
+float Forest::margin(const float* features) const {
+  return engine_->score_single(features, Link::identity);
+}
+
+void Forest::predict(const float* rows, std::size_t n, float* out, unsigned threads) const {
+  engine_->score(rows, n, spec().link, out, threads);
+}
+
+void Forest::margin(const float* rows, std::size_t n, float* out, unsigned threads) const {
+  engine_->score(rows, n, Link::identity, out, threads);
+}
+
+}  // namespace hepgrove

@@ -27,8 +27,8 @@ Forest make_forest(std::vector<std::string> feature_names,
 py::list trees_of(const Forest& forest) {
   py::list trees;
   for (const Tree& tree : forest.spec().trees)
-    trees.append(py::make_tuple(Nodes(py::ssize_t_cast(tree.nodes.size()), tree.nodes.data()),
-                                tree.sum));
+    trees.append(
+        py::make_tuple(Nodes(py::ssize_t_cast(tree.nodes.size()), tree.nodes.data()), tree.sum));
   return trees;
 }
 

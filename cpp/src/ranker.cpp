@@ -168,7 +168,8 @@ std::optional<Ranker> Ranker::build(const ForestSpec& spec) {
     if (tree.nodes.size() >= 2 * max_leaves) return std::nullopt;
     for (const Node& node : tree.nodes)
       if (node.feature >= 0)
-        features[static_cast<std::size_t>(node.feature)].thresholds.push_back(order_key(node.value));
+        features[static_cast<std::size_t>(node.feature)].thresholds.push_back(
+            order_key(node.value));
   }
   for (Feature& feature : features) {
     auto& keys = feature.thresholds;

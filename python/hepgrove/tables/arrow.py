@@ -1,0 +1,88 @@
+"""Columns of NumPy arrays as Parquet tables, and as the Arrow batches of the cache."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hepgrove import files
+from hepgrove.arrays import Array
+from hepgrove.errors import HepgroveError
+
+FORMAT = 1
+_NOTE = "hepgrove"
+Columns: TypeAlias = Mapping[str, Any]
+
+
+def text_column(texts: Sequence[str], positions: Array) -> Any:
+    """``texts[positions]``, without repeating the texts in memory."""
+    offsets = np.cumsum([0, *(len(text.encode()) for text in texts)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer("".join(texts).encode())]
+    dictionary = pa.Array.from_buffers(pa.string(), len(texts), buffers)
+    return pa.DictionaryArray.from_arrays(_to_arrow(positions.astype(np.int32)), dictionary)
+
+
+def write_parquet(path: Path, parts: Iterable[Columns], note: Mapping[str, Any]) -> None:
+    """Write one part at a time. `note` goes into the file's metadata, with the format version."""
+    batches = map(_batch, parts)
+    first = next(batches)
+    texts = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
+    # Measured floats hardly compress, and trying takes longer than selecting them.
+    options = {"use_dictionary": texts, "compression": "none", "write_statistics": False}
+    with (
+        files.atomic(path) as partial,
+        partial.open("wb") as file,
+        pq.ParquetWriter(file, first.schema, store_schema=False, **options) as writer,
+    ):
+        for batch in chain([first], batches):
+            writer.write_batch(batch)
+        writer.add_key_value_metadata({_NOTE: json.dumps({"format": FORMAT, **note})})
+
+
+def read_parquet(path: Path, names: Sequence[str]) -> dict[str, Array]:
+    with path.open("rb") as file:
+        table = pq.ParquetFile(file).read(list(names), use_threads=False)
+    return {name: table[name].to_numpy() for name in names}
+
+
+def write_batches(path: Path, parts: Iterable[tuple[Columns, Any]]) -> None:
+    """Write one part at a time, each with a note that JSON can hold."""
+    batches = ((_batch(columns), {_NOTE: json.dumps(note)}) for columns, note in parts)
+    first = next(batches)
+    with (
+        files.atomic(path) as partial,
+        partial.open("wb") as file,
+        pa.ipc.new_file(file, first[0].schema) as writer,
+    ):
+        for batch, metadata in chain([first], batches):
+            writer.write_batch(batch, custom_metadata=metadata)
+
+
+def read_batches(path: Path) -> Iterator[tuple[dict[str, Array], Any]]:
+    """The parts and their notes. The columns are mapped, so unused ones cost nothing."""
+    try:
+        with pa.memory_map(str(path)) as file:
+            reader = pa.ipc.open_file(file)
+            for number in range(reader.num_record_batches):
+                batch, metadata = reader.get_batch_with_custom_metadata(number)
+                columns = {name: np.from_dlpack(batch[name]) for name in batch.schema.names}
+                yield columns, json.loads(metadata[_NOTE])
+    except pa.ArrowInvalid as error:
+        raise HepgroveError(f"{path} is damaged: delete it, and run again") from error
+
+
+def _to_arrow(values: Any) -> Any:
+    """``pa.array`` would import pandas, which takes longer than selecting a small study."""
+    if not isinstance(values, np.ndarray):
+        return values
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _batch(columns: Columns) -> Any:
+    return pa.RecordBatch.from_arrays(list(map(_to_arrow, columns.values())), list(columns))

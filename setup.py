@@ -1,0 +1,39 @@
+"""Builds the C++ core with CMake. The project's metadata is in pyproject.toml."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pybind11
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+
+class CMakeBuild(build_ext):
+    """Runs CMake in a fresh folder, since a kept one would point at a past build's tools."""
+
+    def build_extension(self, ext: Extension) -> None:
+        destination = Path(self.get_ext_fullpath(ext.name)).resolve().parent
+        options = [
+            "-GNinja",
+            "-DHEPGROVE_PYTHON=ON",
+            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={destination}",
+            f"-DPython_EXECUTABLE={sys.executable}",
+            f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
+            *shlex.split(os.environ.get("CMAKE_ARGS", "")),
+        ]
+        with tempfile.TemporaryDirectory() as build:
+            source = Path(__file__).resolve().parent
+            subprocess.run(["cmake", "-S", source, "-B", build, *options], check=True)
+            subprocess.run(["cmake", "--build", build, "--target", "_core"], check=True)
+
+
+setup(
+    packages=[*find_packages("python", exclude=["hepgrove.processors"]), "hepgrove.processors"],
+    package_dir={"": "python", "hepgrove.processors": "processors"},
+    ext_modules=[Extension("hepgrove._core", sources=[])],
+    cmdclass={"build_ext": CMakeBuild},
+)

@@ -1,0 +1,1 @@
+"""The one tree form, with one module per outside format."""

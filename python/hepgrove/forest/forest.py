@@ -1,0 +1,186 @@
+"""`Forest`: any tree ensemble, scored by the C++ engine."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepgrove import _core, files
+from hepgrove.arrays import Array
+from hepgrove.errors import HepgroveError, suggest
+from hepgrove.execution.cores import available_cores
+from hepgrove.forest.form import Trainer
+from hepgrove.forest.parity import Witness
+
+# A model's library, and the module whose convert() takes it.
+_CONVERTERS = {
+    "lightgbm": "hepgrove.forest.lightgbm_models",
+    "sklearn": "hepgrove.forest.sklearn_models",
+    "xgboost": "hepgrove.forest.xgboost_models",
+}
+
+
+class Forest:
+    """An immutable tree ensemble. Make one with `from_model` or `load`."""
+
+    def __init__(self, core: _core.Forest, witness: Witness | None = None) -> None:
+        self._core = core
+        self._witness = witness
+        self._names = tuple(core.feature_names)
+
+    @classmethod
+    def from_model(
+        cls,
+        fitted: Any,
+        feature_names: Sequence[str] | None = None,
+        *,
+        rows: ArrayLike | None = None,
+    ) -> Self:
+        """Convert a fitted scikit-learn, XGBoost or LightGBM model, and check the result.
+
+        Parameters
+        ----------
+        fitted
+            The model. One that the tree form cannot hold exactly is refused.
+        feature_names
+            In training order. By default the model's own, or else ``f0``, ``f1``, ...
+        rows
+            Real events to check on, beside the rows that are made to sit on thresholds.
+        """
+        library = next(
+            (name for kind in type(fitted).__mro__ if (name := _library(kind)) in _CONVERTERS), None
+        )
+        if library is None:
+            raise HepgroveError(
+                f"cannot convert {type(fitted).__name__}: "
+                "pass a fitted scikit-learn, XGBoost or LightGBM model"
+            )
+        form, trainer = import_module(_CONVERTERS[library]).convert(fitted)
+        if feature_names is None:
+            feature_names = form.feature_names or [f"f{i}" for i in range(form.n_features)]
+        names = [str(name) for name in feature_names]
+        if len(names) != form.n_features:
+            raise HepgroveError(f"the model has {form.n_features} features, not {len(names)}")
+        if names != form.feature_names and set(names) == set(form.feature_names or ()):
+            raise HepgroveError(f"give feature_names in training order: {form.feature_names}")
+        with _as_user_error():
+            core = _core.Forest(names, form.trees, form.base, form.n_outputs, form.link)
+        real_rows = None if rows is None else cls(core)._as_rows(rows)
+        witness = Witness.record(core, trainer, real_rows)
+        witness.check_engine(core)
+        return cls(core, witness)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read an ONNX file written by `save`."""
+        with _as_user_error():
+            return cls(_core.Forest.load(os.fsencode(path)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write ONNX, once it has given the source's answers in our engine and in ONNX Runtime."""
+        from hepgrove.forest.onnx_format import to_onnx
+
+        if Path(path).suffix.lower() != ".onnx":
+            raise HepgroveError(f"{path}: a model's file name must end in .onnx")
+        witness = self._witness or Witness.record(
+            self._core, Trainer(predict=self.predict, margin=self.margin), None
+        )
+        data = to_onnx(self._core)
+        witness.check_onnx(data)
+        files.write_bytes(Path(path), data)
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def n_splits(self) -> int:
+        """The number of nodes that test a feature. A model with none is a constant."""
+        return sum(len(nodes) // 2 for nodes, _ in self._core.trees())
+
+    def predict(self, x: ArrayLike, threads: int | None = None) -> Array:
+        """The source's own output: for a binary classifier, the signal probability.
+
+        Parameters
+        ----------
+        x
+            One row per event, rounded to float32. NaN means missing. The columns of a pandas or
+            Arrow table, a record array or a dictionary are matched by name.
+        threads
+            By default every core, if the batch is large enough to repay them. The result is
+            the same for any number.
+
+        Returns
+        -------
+        float32, of shape (events,), or (events, classes) for more than two classes.
+        """
+        return self._core.score(self._as_rows(x), True, _thread_count(threads))
+
+    def margin(self, x: ArrayLike, threads: int | None = None) -> Array:
+        """As `predict`, but the sum before the link function, which does not saturate."""
+        return self._core.score(self._as_rows(x), False, _thread_count(threads))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Forest: {len(self._core.trees())} trees on {len(self._names)} features, "
+            f"{self._core.n_outputs} output(s), {self._core.link.name} link>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to workers as ONNX."""
+        from hepgrove.forest.onnx_format import to_onnx
+
+        return _from_onnx, (to_onnx(self._core), self._witness)
+
+    def _as_rows(self, x: Any) -> Array:
+        if (type(x) is not np.ndarray or x.dtype.names) and (columns := _column_names(x)):
+            for name in self._names:
+                if name not in columns:
+                    raise HepgroveError(
+                        f"the table has no column '{name}': {suggest(name, columns)}"
+                    )
+            x = np.column_stack([np.asarray(x[name], dtype=np.float32) for name in self._names])
+        elif isinstance(x, np.ma.MaskedArray):
+            x = x.astype(np.float32).filled(np.nan)
+        rows = np.ascontiguousarray(x, dtype=np.float32)
+        if rows.ndim != 2 or rows.shape[1] != len(self._names):
+            raise HepgroveError(
+                f"expected an array of shape (events, {len(self._names)}), not {rows.shape}"
+            )
+        return rows
+
+
+def _library(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def _column_names(table: Any) -> list[str]:
+    if isinstance(table, dict):
+        return [name for name in table if isinstance(name, str)]
+    for attribute in ("column_names", "columns", "fields"):  # Arrow, pandas, awkward.
+        if hasattr(type(table), attribute):
+            return [name for name in getattr(table, attribute) if isinstance(name, str)]
+    return list(getattr(getattr(table, "dtype", None), "names", None) or ())
+
+
+def _thread_count(threads: int | None) -> int:
+    if threads is not None and threads < 1:
+        raise HepgroveError(f"threads must be at least 1, or None for every core, not {threads}")
+    return threads or available_cores()
+
+
+def _from_onnx(data: bytes, witness: Witness | None) -> Forest:
+    return Forest(_core.Forest.from_onnx(data), witness)
+
+
+@contextmanager
+def _as_user_error() -> Iterator[None]:
+    try:
+        yield
+    except _core.ModelError as error:
+        raise HepgroveError(str(error)) from None

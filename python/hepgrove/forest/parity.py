@@ -1,0 +1,122 @@
+"""Checks that a model gives its source's answers, on the rows where conversions go wrong."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hepgrove import _core
+from hepgrove.arrays import Array
+from hepgrove.errors import HepgroveError
+from hepgrove.forest.form import Trainer
+
+_REAL_ROWS = 2000
+_PROBED_SPLITS = 1000
+_LARGEST = np.finfo(np.float32).max
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Rows, and what the source answered for them."""
+
+    rows: Array
+    scores: Array
+    margins: Array
+    tolerance: float
+
+    @classmethod
+    def record(cls, forest: _core.Forest, trainer: Trainer, real_rows: Array | None) -> Self:
+        trees = forest.trees()
+        rng = np.random.default_rng(0)
+        if real_rows is None or len(real_rows) == 0:
+            real_rows = _rows_among_thresholds(trees, len(forest.feature_names), rng)
+        rows = real_rows[rng.permutation(len(real_rows))[:_REAL_ROWS]]
+        rows = np.concatenate([rows, *_rows_on_thresholds(trees, rows, trainer.takes_nan, rng)])
+        with warnings.catch_warnings(), np.errstate(over="ignore", invalid="ignore"):
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            scores, margins = trainer.predict(rows), trainer.margin(rows)
+        shape = (len(rows), forest.n_outputs)
+        return cls(
+            rows, np.reshape(scores, shape), np.reshape(margins, shape), _tolerance(forest, trees)
+        )
+
+    def check_engine(self, forest: _core.Forest) -> None:
+        scores, margins = (forest.score(self.rows, linked, 1) for linked in (True, False))
+        self._compare("hepgrove's engine", scores, margins)
+
+    def check_onnx(self, data: bytes) -> None:
+        import onnxruntime
+
+        self.check_engine(_core.Forest.from_onnx(data))
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        session = onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+        self._compare("ONNX Runtime", *session.run(["score", "margin"], {"features": self.rows}))
+
+    def _compare(self, reader: str, scores: Array, margins: Array) -> None:
+        # Margins too: a probability near 1, where the cuts lie, would hide a wrong leaf.
+        for found, expected in ((scores, self.scores), (margins, self.margins)):
+            difference = np.abs(found.reshape(expected.shape) - expected).max(axis=1)
+            if wrong := np.count_nonzero(~(difference <= self.tolerance)):
+                raise HepgroveError(
+                    f"{reader} differs from the model's source on {wrong} of {len(expected)} rows, "
+                    f"by up to {difference.max():.3g}, so the model is refused. "
+                    "Please report this, with the training settings and library versions."
+                )
+
+
+def _tolerance(forest: _core.Forest, trees: list[tuple[Array, int]]) -> float:
+    """Room for a trainer that adds in float32: a millionth of the largest possible sum."""
+    largest = np.abs(forest.base)
+    for nodes, position in trees:
+        largest[position] += np.abs(nodes["value"][nodes["feature"] < 0]).max()
+    return 1e-6 * (1 + float(largest.max()))
+
+
+def _rows_among_thresholds(
+    trees: list[tuple[Array, int]], n_features: int, rng: np.random.Generator
+) -> Array:
+    """Stand in for real rows: the thresholds lie where the training data did."""
+    nodes = np.concatenate([nodes for nodes, _ in trees])
+    nodes = nodes[(nodes["feature"] >= 0) & (np.abs(nodes["value"]) < _LARGEST)]
+    rows = np.zeros((_REAL_ROWS, n_features), dtype=np.float32)
+    for feature in np.unique(nodes["feature"]):
+        pairs = rng.choice(nodes["value"][nodes["feature"] == feature], (2, _REAL_ROWS))
+        rows[:, feature] = (pairs / 2).sum(axis=0)
+    return rows
+
+
+def _rows_on_thresholds(
+    trees: list[tuple[Array, int]], rows: Array, with_nan: bool, rng: np.random.Generator
+) -> list[Array]:
+    """Steer rows to a sample of splits, and put them on, just below and just above each."""
+    nodes = np.concatenate([nodes for nodes, _ in trees])
+    sizes = [len(nodes) for nodes, _ in trees]
+    roots = np.repeat(np.cumsum(sizes) - sizes, sizes)
+    splits = np.flatnonzero(nodes["feature"] >= 0)
+    lefts = roots[splits] + nodes["left"][splits]
+    parent = np.full(len(nodes), -1)
+    parent[lefts] = parent[lefts + 1] = splits
+    on = nodes["value"].clip(-_LARGEST, _LARGEST)
+    below, above = np.nextafter(on, -_LARGEST), np.nextafter(on, _LARGEST)
+
+    targets = rng.permutation(splits)[:_PROBED_SPLITS]
+    steered = rows[rng.integers(len(rows), size=len(targets))]
+    row, child = np.arange(len(targets)), targets
+    while (climbing := parent[child] >= 0).any():
+        row, child = row[climbing], child[climbing]
+        split = parent[child]
+        cell = row, nodes["feature"][split]
+        steered[cell] = np.where(
+            child == roots[split] + nodes["left"][split],
+            np.fmin(steered[cell], on[split]),
+            np.fmax(steered[cell], above[split]),
+        )
+        child = split
+
+    probes = []
+    for values in [on[targets], below[targets], above[targets], *[np.nan] * with_nan]:
+        steered[np.arange(len(targets)), nodes["feature"][targets]] = values
+        probes.append(steered.copy())
+    return probes

@@ -1,0 +1,91 @@
+"""Chargino-neutralino pairs in three leptons and missing momentum."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from hepgrove import _core
+from hepgrove.arrays import Array
+from hepgrove.config.schema import Number
+from hepgrove.events import kernels
+from hepgrove.events.analysis import Analysis, Settings, only
+from hepgrove.events.cutflow import Cutflow
+from hepgrove.events.delphes import Events
+from hepgrove.events.objects import accepted, count, tagged
+
+Threshold = Annotated[Number, Field(ge=0)]
+Bit = Annotated[int, Field(ge=0, lt=32)]
+
+
+class TrileptonSettings(Settings):
+    electrons: str = "Electron"
+    electron_pt: Threshold = 10.0
+    electron_eta: Threshold = 2.5
+    muons: str = "Muon"
+    muon_pt: Threshold = 10.0
+    muon_eta: Threshold = 2.7
+    jets: str = "Jet"
+    jet_pt: Threshold = 20.0
+    jet_eta: Threshold = 2.8
+    b_jet_eta: Threshold = 2.5
+    b_tag_bit: Bit = 0
+    tau_tag_bit: Bit = 0
+    missing_et: str = "MissingET"
+    lepton_dr: Threshold = 0.3
+    z_mass: Threshold = _core.Z_MASS
+
+
+class Trilepton(Analysis[TrileptonSettings]):
+    """Three separated leptons with an SFOS pair, and no τ- or b-jet."""
+
+    settings_schema = TrileptonSettings
+    features = _core.TRILEPTON_FEATURES
+    spectators = ("gamma",)
+    labels: ClassVar[Mapping[str, str]] = {
+        **{f"lep{i}_pt": rf"$p_T(\ell_{i})$ [GeV]" for i in (1, 2, 3)},
+        **{f"dr_l{i}_l{j}": rf"$\Delta R(\ell_{i}, \ell_{j})$" for i, j in ("12", "13", "23")},
+        **{f"dphi_l{i}_met": rf"$\Delta\phi(\ell_{i}, E_T^{{miss}})$" for i in (1, 2, 3)},
+        "n_jets": "Jets",
+        "met": r"$E_T^{miss}$ [GeV]",
+        "n_sfos": "SFOS pairs",
+        "m_sfos": r"$m_{SFOS}$ [GeV]",
+        "mt": r"$m_T$ [GeV]",
+        "m_3l": r"$m_{3\ell}$ [GeV]",
+        "dm_3l_sfos": r"$m_{3\ell} - m_{SFOS}$ [GeV]",
+        "ht_lep": r"$H_T^{lep}$ [GeV]",
+        "ht_jet": r"$H_T^{jet}$ [GeV]",
+        "ht_lep_met": r"$H_T^{lep} + E_T^{miss}$ [GeV]",
+        "ht_jet_met": r"$H_T^{jet} + E_T^{miss}$ [GeV]",
+        "m_eff": r"$m_{eff}$ [GeV]",
+        "gamma": r"$H_T^{lep} / E_T^{miss}$",
+    }
+
+    def branches(self) -> Iterator[tuple[str, Sequence[str]]]:
+        yield self.settings.electrons, ["PT", "Eta", "Phi", "Charge"]
+        yield self.settings.muons, ["PT", "Eta", "Phi", "Charge"]
+        yield self.settings.jets, ["PT", "Eta", "BTag", "TauTag"]
+        yield self.settings.missing_et, ["MET", "Phi"]
+
+    def select(self, events: Events, cutflow: Cutflow) -> dict[str, Array]:
+        s = self.settings
+        leptons = kernels.merge(
+            accepted(events[s.electrons], pt=s.electron_pt, eta=s.electron_eta),
+            accepted(events[s.muons], pt=s.muon_pt, eta=s.muon_eta),
+        )
+        jets = accepted(events[s.jets], pt=s.jet_pt, eta=s.jet_eta)
+        tau_jets = tagged(jets, "TauTag", s.tau_tag_bit)
+        b_jets = accepted(tagged(jets, "BTag", s.b_tag_bit), eta=s.b_jet_eta)
+
+        cutflow.require("three leptons", count(leptons) == 3)
+        cutflow.require("leptons separated", kernels.min_delta_r(leptons) > s.lepton_dr)
+        cutflow.require("SFOS pair", kernels.count_sfos(leptons) > 0)
+        cutflow.require("no tau jet", count(tau_jets) == 0)
+        cutflow.require("no b jet", count(b_jets) == 0)
+
+        kept = cutflow.kept
+        missing = only(events, s.missing_et)
+        columns = kernels.trilepton_features(leptons[kept], jets[kept], missing[kept], s.z_mass)
+        with np.errstate(divide="ignore"):
+            return {**columns, "gamma": columns["ht_lep"] / columns["met"]}

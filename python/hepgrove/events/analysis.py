@@ -1,0 +1,163 @@
+"""The base of every processor: one selection, for our own driver and for coffea's Runner."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
+
+import awkward as ak
+import numpy as np
+from coffea.processor import ProcessorABC
+
+from hepgrove.arrays import Array
+from hepgrove.config.base import Schema
+from hepgrove.errors import HepgroveError, blaming
+from hepgrove.events.cutflow import Cutflow, Step, add_steps
+from hepgrove.events.delphes import Branches, Events
+
+
+class Settings(Schema):
+    """What a study may change under ``settings``. Each analysis adds its own."""
+
+    tree: str = "Delphes"
+
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The selected events of a range of entries."""
+
+    columns: dict[str, Array]  # Features, spectators, `generator_weight` and `entry`.
+    cutflow: tuple[Step, ...]
+    has_negative_weights: bool  # Before any cut.
+
+    @staticmethod
+    def join(chunks: Sequence["Chunk"]) -> "Chunk":
+        if len(chunks) == 1:
+            return chunks[0]
+        return Chunk(
+            {name: np.concatenate([c.columns[name] for c in chunks]) for name in chunks[0].columns},
+            add_steps([chunk.cutflow for chunk in chunks]),
+            any(chunk.has_negative_weights for chunk in chunks),
+        )
+
+
+@dataclass(frozen=True)
+class Selected:
+    """What coffea's Runner returns for a dataset. Weights are the generator's, not normalised."""
+
+    chunks: Mapping[tuple[str, int], Chunk]  # By file and first entry.
+
+    def __add__(self, other: "Selected") -> "Selected":
+        if repeated := self.chunks.keys() & other.chunks.keys():
+            raise HepgroveError(f"{min(repeated)[0]} is listed twice in one dataset: remove one")
+        return Selected({**self.chunks, **other.chunks})
+
+    @cached_property
+    def columns(self) -> dict[str, Array]:
+        """The features and spectators, ``generator_weight``, ``file`` and ``entry``, in order."""
+        keys = sorted(self.chunks)
+        files = np.array([file for file, _ in keys], dtype=object)
+        sizes = [self.chunks[key].cutflow[-1].events for key in keys]
+        joined = Chunk.join([self.chunks[key] for key in keys])
+        return {**joined.columns, "file": np.repeat(files, sizes)}
+
+    @property
+    def cutflow(self) -> tuple[Step, ...]:
+        return add_steps([chunk.cutflow for chunk in self.chunks.values()])
+
+
+class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
+    """A coffea processor that declares its branches and selects on columns.
+
+    Keyword arguments are the analysis's settings, as in a study file.
+    """
+
+    settings_schema: type[S]
+    features: ClassVar[tuple[str, ...]]
+    spectators: ClassVar[tuple[str, ...]] = ()  # Stored and usable in cuts, but not trained on.
+    labels: ClassVar[Mapping[str, str]] = {}  # Axis titles, in matplotlib's notation.
+
+    def __init__(self, /, **settings: Any) -> None:
+        self.settings = self.settings_schema.parse(settings, "settings")
+
+    @abstractmethod
+    def branches(self) -> Iterable[tuple[str, Sequence[str]]]:
+        """Each collection that `select` reads, with its leaves."""
+
+    @abstractmethod
+    def select(self, events: Events, cutflow: Cutflow) -> Mapping[str, Any]:
+        """Apply the cuts to `cutflow`, and return the columns of the events in ``cutflow.kept``."""
+
+    def all_branches(self) -> Branches:
+        wanted: dict[str, list[str]] = {}
+        for collection, leaves in [("Event", ["Weight"]), *self.branches()]:
+            wanted[collection] = list(dict.fromkeys([*wanted.get(collection, []), *leaves]))
+        return wanted
+
+    def run(self, events: Events, first_entry: int) -> Chunk:
+        _refuse_non_finite(events, first_entry)
+        weights = ak.to_numpy(only(events, "Event").Weight).astype(np.float64)
+        cutflow = Cutflow(weights)
+        found = self.select(events, cutflow)
+        columns = {
+            name: np.asarray(found[name], dtype=np.float32)
+            for name in (*self.features, *self.spectators)
+        }
+        for name, values in columns.items():
+            if values.shape != cutflow.kept.shape:
+                raise HepgroveError(f"'{name}' must have one value for each selected event")
+        columns["generator_weight"] = weights[cutflow.kept]
+        columns["entry"] = cutflow.kept + first_entry
+        return Chunk(columns, tuple(cutflow.steps), bool((weights < 0).any()))
+
+    def process(self, events: Any) -> dict[str, Selected]:
+        """coffea's entry point, for BaseSchema or DelphesSchema."""
+        file, start = events.metadata["filename"], events.metadata["entrystart"]
+        with blaming(file):
+            collections = {
+                name: _from_nanoevents(events, name, leaves)
+                for name, leaves in self.all_branches().items()
+            }
+            chunk = self.run(collections, start)
+        return {events.metadata["dataset"]: Selected({(file, start): chunk})}
+
+
+def only(events: Events, name: str) -> ak.Array:
+    """A collection that has one object in every event, such as MissingET, without its lists."""
+    layout = events[name].layout
+    if np.any(np.diff(layout.offsets.data) != 1):
+        raise HepgroveError(f"'{name}' must hold exactly one object in every event, but does not")
+    return ak.Array(layout.content)
+
+
+def _refuse_non_finite(events: Events, first_entry: int) -> None:
+    """NaN fails every cut, so its event would vanish without a word."""
+    for name, collection in events.items():
+        layout = collection.layout
+        for leaf, content in zip(layout.content.fields, layout.content.contents, strict=True):
+            if content.dtype.kind == "f" and not (finite := np.isfinite(content.data)).all():
+                place = np.nonzero(~finite)[0][0]
+                entry = first_entry + np.searchsorted(layout.offsets.data, place, "right") - 1
+                raise HepgroveError(
+                    f"{name}.{leaf} is NaN or infinite in entry {entry}: make the file again"
+                )
+
+
+def _from_nanoevents(events: Any, name: str, leaves: Sequence[str]) -> ak.Array:
+    fields = {}
+    for leaf in leaves:
+        spellings = [f"{name}/{name}.{leaf}", f"{name}.{leaf}"]
+        if field := next((field for field in spellings if field in events.fields), None):
+            values = events[field]
+        elif name in events.fields and leaf in events[name].fields:
+            values = events[name][leaf]
+        else:
+            raise HepgroveError(f"has no branch '{name}.{leaf}', which the analysis needs")
+        values = ak.without_parameters(ak.materialize(values))
+        # DelphesSchema strips the lists from Event and MissingET.
+        fields[leaf] = values if values.ndim > 1 else ak.from_regular(values[:, np.newaxis])
+    return ak.Array(ak.to_packed(ak.zip(fields, depth_limit=2), highlevel=False))

@@ -1,0 +1,143 @@
+"""Kinematics and pairing on awkward arrays, computed in C++ in double precision.
+
+Objects are records with Delphes's leaf names (``PT``, ``Eta``, ``Phi``, ``Mass``, ``Charge``,
+``MET``), with ``pt``, ``eta``, ``phi``, ``mass`` and ``charge``, or in any coordinates of the
+``vector`` package. An object without a mass is massless. The buffers are read in place, and the
+GIL is released.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from hepgrove import _core
+from hepgrove.arrays import Array
+from hepgrove.errors import HepgroveError
+from hepgrove.events import buffers
+
+__all__ = [
+    "best_pair",
+    "count_sfos",
+    "delta_phi",
+    "delta_r",
+    "invariant_mass",
+    "merge",
+    "min_delta_r",
+    "transverse_mass",
+    "trilepton_features",
+]
+
+_MOMENTUM = ("pt", "eta", "phi")
+
+
+def delta_phi(a: ak.Array, b: ak.Array) -> ak.Array:
+    """The absolute difference in azimuth, in [0, π]. The arguments broadcast."""
+    return _broadcast(_core.delta_phi, [a, b], ["phi"])
+
+
+def delta_r(a: ak.Array, b: ak.Array) -> ak.Array:
+    """The distance in pseudorapidity and azimuth. The arguments broadcast."""
+    return _broadcast(_core.delta_r, [a, b], ["eta", "phi"])
+
+
+def transverse_mass(visible: ak.Array, missing: ak.Array) -> ak.Array:
+    """``sqrt(2 pT MET (1 - cos Δφ))``. The arguments broadcast."""
+    return _broadcast(_core.transverse_mass, [visible, missing], ["pt", "phi"])
+
+
+def invariant_mass(first: ak.Array, *others: ak.Array) -> ak.Array:
+    """The mass of the sum of the arguments, which broadcast."""
+    return _broadcast(
+        lambda *parts: _core.invariant_mass(parts), [first, *others], _MOMENTUM, ["mass"]
+    )
+
+
+def merge(first: ak.Array, *others: ak.Array) -> ak.Array:
+    """Join collections event by event, sorted by falling pT.
+
+    The result has the fields ``pt``, ``eta``, ``phi``, ``mass``, ``charge`` (0 where the input has
+    none) and ``flavor``: the position of the object's collection among the arguments, unless it
+    had a ``flavor`` already. It holds ``vector`` records if the first argument does.
+    """
+    optional = ("mass", "charge", "flavor")
+    offsets, merged = _core.merge(
+        [buffers.lists(objects, *_MOMENTUM, optional=optional) for objects in (first, *others)]
+    )
+    fields = [*_MOMENTUM, *optional]
+    records = ak.contents.RecordArray(
+        [ak.contents.NumpyArray(merged[field]) for field in fields],
+        fields,
+        parameters={"__record__": "Momentum4D"},
+    )
+    layout = ak.contents.ListOffsetArray(ak.index.Index64(offsets), records)
+    return ak.Array(layout, behavior=getattr(first, "behavior", None))
+
+
+def min_delta_r(objects: ak.Array) -> Array:
+    """Each event's smallest ΔR between two objects; infinite if it has fewer than two."""
+    return _core.min_delta_r(buffers.lists(objects, "eta", "phi"))
+
+
+def count_sfos(leptons: ak.Array) -> Array:
+    """Each event's number of same-flavour opposite-sign pairs. `merge` sets the ``flavor``."""
+    return _core.count_sfos(buffers.lists(leptons, "charge", "flavor"))
+
+
+def best_pair(objects: ak.Array, mass: float = _core.Z_MASS, *, sfos: bool = False) -> ak.Array:
+    """Each event's pair with mass nearest `mass`, among SFOS pairs if `sfos`.
+
+    Returns records of the positions ``first`` and ``second``, and the pair's ``mass``; None where
+    no pair qualifies. The earliest pair wins a tie.
+    """
+    needed = (*_MOMENTUM, "charge", "flavor") if sfos else _MOMENTUM
+    first, second, found = _core.best_pair(
+        buffers.lists(objects, *needed, optional=["mass"]), mass, sfos
+    )
+    return ak.mask(ak.zip({"first": first, "second": second, "mass": found}), first >= 0)
+
+
+def trilepton_features(
+    leptons: ak.Array, jets: ak.Array, missing: ak.Array, z_mass: float = _core.Z_MASS
+) -> dict[str, Array]:
+    """The trilepton search's 21 features by name, as float32.
+
+    Each event needs three `leptons` from `merge`, among them an SFOS pair.
+    """
+    values = _core.trilepton_features(
+        buffers.lists(leptons, *_MOMENTUM, "charge", "flavor"),
+        buffers.lists(jets, "pt"),
+        buffers.lists(missing, "pt", "phi"),
+        z_mass,
+    )
+    return dict(zip(_core.TRILEPTON_FEATURES, values, strict=True))
+
+
+def _broadcast(
+    kernel: Callable[..., Array],
+    arguments: Sequence[ak.Array],
+    needed: Sequence[str],
+    optional: Sequence[str] = (),
+) -> ak.Array:
+    """Apply a kernel object by object, keeping the arguments' lists and missing values."""
+    found = [buffers.coordinates(objects, needed, optional) for objects in arguments]
+
+    def at_leaves(layouts: Any, **_: Any) -> Any:
+        if not all(layout.is_numpy and layout.purelist_depth == 1 for layout in layouts):
+            return None
+        columns = map(buffers.column, layouts)
+        parts = [_core.Collection(**{name: next(columns) for name in names}) for names in found]
+        return ak.contents.NumpyArray(kernel(*parts))
+
+    layouts = [
+        ak.values_astype(layout, np.float64, including_unknown=True)
+        if "unknown" in str(layout.form.type)
+        else layout
+        for coordinates in found
+        for layout in coordinates.values()
+    ]
+    try:
+        return ak.transform(at_leaves, *layouts)
+    except ValueError as error:
+        raise HepgroveError(f"the arguments do not broadcast: {error}") from error

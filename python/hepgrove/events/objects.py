@@ -1,0 +1,43 @@
+"""Columnar cuts on the objects of a collection.
+
+``jets[jets.PT > 20]`` does the same, but awkward's broadcasting makes it several times slower.
+A cut here copies no leaf: it leaves an index into the uncut collection.
+"""
+
+import awkward as ak
+import numpy as np
+
+from hepgrove.arrays import Array, Bools
+
+
+def accepted(objects: ak.Array, *, pt: float | None = None, eta: float | None = None) -> ak.Array:
+    """The objects with ``PT > pt`` and ``|Eta| < eta``."""
+    keep = np.ones(objects.layout.content.length, dtype=bool)
+    if pt is not None:
+        keep &= _leaf(objects, "PT") > pt
+    if eta is not None:
+        keep &= np.abs(_leaf(objects, "Eta")) < eta
+    return _where(objects, keep)
+
+
+def tagged(objects: ak.Array, leaf: str, bit: int) -> ak.Array:
+    """The objects with one bit of a tag set. Each bit is a working point, or even a flavour."""
+    return _where(objects, (_leaf(objects, leaf) >> bit) & 1 == 1)
+
+
+def count(objects: ak.Array) -> Array:
+    """The number of objects in each event."""
+    return np.asarray(objects.layout.stops.data - objects.layout.starts.data)
+
+
+def _leaf(objects: ak.Array, name: str) -> Array:
+    return np.asarray(objects.layout.content[name].to_backend_array())
+
+
+def _where(objects: ak.Array, keep: Bools) -> ak.Array:
+    lists, content = objects.layout, objects.layout.content
+    before = np.zeros(len(keep) + 1, dtype=np.int64)
+    np.cumsum(keep, out=before[1:])
+    kept = ak.contents.IndexedArray.simplified(ak.index.Index64(np.flatnonzero(keep)), content)
+    starts, stops = before[lists.starts.data], before[lists.stops.data]
+    return ak.Array(ak.contents.ListArray(ak.index.Index64(starts), ak.index.Index64(stops), kept))

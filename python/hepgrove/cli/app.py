@@ -1,0 +1,126 @@
+"""Argument parsing. Everything else is imported late, so that ``--help`` is instant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hepgrove._version import VERSION
+from hepgrove.errors import HepgroveError, describe
+
+app = typer.Typer(
+    help="From Delphes ROOT files to a boosted-tree search for new physics.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, in YAML.")]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The output folder.")]
+Kind = Annotated[
+    str | None,
+    typer.Option(
+        "--executor",
+        metavar="iterative|futures|dask",
+        help="Where work runs. By default on local processes, unless it is short.",
+    ),
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Local processes. By default one per core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A running dask scheduler to use.")
+]
+
+_STAGES = {
+    "run": "Run every stage of a study, redoing only what has changed.",
+    "select": "Write the feature tables and cutflows.",
+    "train": "Select, then write the models and their held-out scores.",
+    "evaluate": "Select and train, then write results.json.",
+    "report": "Bring every stage up to date, then write report.html and the plots.",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hepgrove {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    output: Output = Path("hepgrove-demo"),
+    executor: Kind = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run a wino search on events that ship with hepgrove."""
+    from hepgrove.demo.unpack import unpack
+
+    study = unpack(output)
+    _run_stage("run", study, output, executor, workers, scheduler)
+    print(f"Your template: {study}")
+
+
+def _stage_command(
+    context: typer.Context,
+    study: StudyFile,
+    output: Output,
+    executor: Kind = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    _run_stage(str(context.info_name), study, output, executor, workers, scheduler)
+
+
+for _name, _help in _STAGES.items():
+    app.command(_name, help=_help, short_help=_help)(_stage_command)
+
+
+def _run_stage(
+    stage: str,
+    study_file: Path,
+    output: Path,
+    kind: str | None,
+    workers: int | None,
+    scheduler: str | None,
+) -> None:
+    from hepgrove.config.load import load_study
+    from hepgrove.execution.executor import Executor
+
+    with Executor(kind, workers=workers, scheduler=scheduler) as executor:
+        study = load_study(study_file)
+        from hepgrove import pipeline
+        from hepgrove.report import terminal
+        from hepgrove.study.folder import Folder
+
+        folder = Folder(output)
+        if stage == "select":
+            terminal.show_cutflows(pipeline.select(study, output, executor=executor).cutflows)
+            print(f"Tables: {folder.table('*')}\nCutflows: {folder.cutflow}")
+        elif stage == "train":
+            terminal.show_training(pipeline.train(study, output, executor=executor), folder)
+        else:
+            report = stage != "evaluate"
+            terminal.show_results(pipeline.run(study, output, executor=executor, report=report))
+            print(f"Results: {folder.results}" + f"\nReport: {folder.report}" * report)
+
+
+def main() -> None:
+    try:
+        app(prog_name="hepgrove")
+    except (HepgroveError, OSError) as error:
+        sys.exit(f"error: {describe(error)}")

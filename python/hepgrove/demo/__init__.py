@@ -1,0 +1,1 @@
+"""A small study on events that ship with the package."""

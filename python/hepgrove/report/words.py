@@ -1,0 +1,55 @@
+"""Wording and number formats that the terminal and the page share."""
+
+import math
+
+from hepgrove.study.results import Result, Results
+
+
+def percent(syst: float) -> str:
+    return f"{100 * syst:g}%"
+
+
+def amount(value: float | None) -> str:
+    """Three significant digits, but every digit before the point."""
+    if value is None:
+        return "–"
+    if abs(value) < 1e-9:
+        return "0"
+    if abs(value) < 1e-3:
+        return f"{value:.2e}"
+    return f"{value:,.{max(2 - math.floor(math.log10(abs(value))), 0)}f}"
+
+
+def gain(row: Result) -> str:
+    return "" if row.gain is None else f"{row.gain:.2f} × {row.best_region}"
+
+
+def cautions(row: Result) -> list[str]:
+    """What a reader must know before quoting a result."""
+    said = [text[0].upper() + text[1:] + "." for text in (row.reason, row.note) if text]
+    if row.z_with_simulation_error is not None:
+        said.append(
+            f"With the simulation's error on b, Z is {amount(row.z_with_simulation_error)}."
+        )
+    if row.folds_set_by_floor:
+        said.append(
+            f"Too few simulated background events limited the cut in {row.folds_set_by_floor} of "
+            f"{len(row.fold_thresholds)} folds."
+        )
+    said += [
+        f"No {name} event is left; with one, Z would be {amount(z)}."
+        for name in row.needs_simulation
+        if (z := row.samples[name].z_with_one_more) is not None
+    ]
+    if row.needs_simulation:
+        said.append(f"Simulate more: {', '.join(row.needs_simulation)}.")
+    return said
+
+
+def remarks(results: Results) -> list[str]:
+    """Why a Z is missing or a cut was not applied, once for each signal and cause."""
+    methods: dict[tuple[str, str], dict[str, None]] = {}
+    for row in results.results:
+        if text := row.reason or row.note:
+            methods.setdefault((row.signal, text), {})[row.method] = None
+    return [f"{signal}, {', '.join(names)}: {text}." for (signal, text), names in methods.items()]

@@ -1,0 +1,168 @@
+"""The output folder: where everything goes, what is cached, and what is still current."""
+
+import fcntl
+import hashlib
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hepgrove import files
+from hepgrove._version import VERSION
+from hepgrove.errors import HepgroveError
+
+STAGES = ("select", "train", "evaluate", "report")
+_MANIFEST_FORMAT = 1
+
+
+def digest(*parts: Any) -> str:
+    """A key that changes with our version and with any of `parts`: arrays, or JSON values."""
+    state = hashlib.sha256(VERSION.encode())
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(np.ascontiguousarray(part).data)
+        else:
+            state.update(json.dumps(part).encode() + b"\n")
+    return state.hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file to publish. It is written only if the one in place has another key."""
+
+    key: str
+    write: Callable[[Path], None]
+
+    @classmethod
+    def copy_of(cls, cached: Path) -> Self:
+        def write(path: Path) -> None:
+            with files.atomic(path) as partial:
+                shutil.copy2(cached, partial)
+
+        return cls(cached.name, write)
+
+    @classmethod
+    def of_text(cls, key: str, make: Callable[[], str]) -> Self:
+        return cls(key, lambda path: files.write_bytes(path, make().encode()))
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.cutflow = root / "cutflow.json"
+        self.results = root / "results.json"
+        self.report = root / "report.html"
+        self._private = root / ".hepgrove"
+        self._outdated = root / "outdated"
+
+    @classmethod
+    @contextmanager
+    def locked(cls, root: Path) -> Iterator[Self]:
+        if root.exists() and not root.is_dir():
+            raise HepgroveError(f"{root} is a file: give a folder to -o")
+        folder = cls(root.absolute())
+        folder._private.mkdir(parents=True, exist_ok=True)
+        # Some cluster file systems have no locks; only a lock that is held stops us.
+        with (folder._private / "lock").open("w") as lock:
+            with suppress(OSError):
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    raise HepgroveError(
+                        f"another run is using {root}: wait for it, or give another folder to -o"
+                    ) from None
+            yield folder
+
+    def table(self, sample: str) -> Path:
+        return self.root / "features" / f"{sample}.parquet"
+
+    def model(self, signal: str, method: str, fold: int | None = None) -> Path:
+        name = f"{method}.onnx" if fold is None else f"folds/{method}.{fold}.onnx"
+        return self.root / "models" / signal / name
+
+    def scores(self, signal: str, method: str) -> Path:
+        return self.root / "scores" / signal / f"{method}.parquet"
+
+    def plot(self, name: str) -> Path:
+        return self.root / "plots" / f"{name}.pdf"
+
+    def cached(self, kind: str, key: str, suffix: str) -> Path:
+        return self._private / "cache" / kind / f"{key}{suffix}"
+
+    def publish(self, stage: str, outputs: Mapping[Path, Output]) -> None:
+        """Make `outputs` the files of `stage`.
+
+        If that changes anything, what later stages made from the old files would look current
+        and be wrong, so it moves to ``outdated/``, as do files that the study no longer has.
+        Only files that we wrote are ever moved.
+        """
+        manifest = self._read_manifest()
+        wanted = {str(path.relative_to(self.root)): output for path, output in outputs.items()}
+        before = {name: entry["key"] for name, entry in manifest.items() if entry["stage"] == stage}
+        now = {name: output.key for name, output in wanted.items()}
+        if before != now:
+            for name, entry in list(manifest.items()):
+                later = STAGES.index(entry["stage"]) > STAGES.index(stage)
+                if later or (name in before and before[name] != now.get(name)):
+                    _move(self.root / name, self._outdated / name, self.root)
+                    del manifest[name]
+            manifest = {name: {"stage": stage, "key": key} for name, key in now.items()} | manifest
+            self._write_manifest(manifest)
+        stale = [name for name in wanted if not self._is_intact(name, manifest[name])]
+        for name in stale:
+            wanted[name].write(self.root / name)
+            manifest[name]["stamp"] = _stamp(self.root / name)
+            _move(self._outdated / name, None, self.root)
+        if stale:
+            self._write_manifest(manifest)
+
+    def _is_intact(self, name: str, entry: dict[str, Any]) -> bool:
+        return (self.root / name).exists() and entry.get("stamp") == _stamp(self.root / name)
+
+    def _read_manifest(self) -> dict[str, dict[str, Any]]:
+        path = self._private / "manifest.json"
+        if not path.exists():
+            return {}
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored["format"] == _MANIFEST_FORMAT and all(
+                entry["stage"] in STAGES
+                and not Path(name).is_absolute()
+                and ".." not in Path(name).parts
+                for name, entry in stored["files"].items()
+            ):
+                return dict(stored["files"])
+        except (ValueError, KeyError, TypeError, AttributeError):
+            pass
+        raise HepgroveError(
+            f"{path} is damaged, or from a later hepgrove: upgrade, or give another folder to -o"
+        )
+
+    def _write_manifest(self, entries: dict[str, dict[str, Any]]) -> None:
+        text = json.dumps({"format": _MANIFEST_FORMAT, "files": entries})
+        files.write_bytes(self._private / "manifest.json", text.encode())
+
+
+def _stamp(path: Path) -> list[int]:
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _move(source: Path, target: Path | None, root: Path) -> None:
+    """Move a file if it exists, or delete it if there is no target. Leaves no empty folder."""
+    if not source.exists():
+        return
+    if target is None:
+        source.unlink()
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source, target)
+    with suppress(OSError):
+        for parent in source.relative_to(root).parents[:-1]:
+            (root / parent).rmdir()

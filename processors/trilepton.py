@@ -70,22 +70,22 @@ class Trilepton(Analysis[TrileptonSettings]):
 
     def select(self, events: Events, cutflow: Cutflow) -> dict[str, Array]:
         s = self.settings
-        leptons = kernels.merge(
-            accepted(events[s.electrons], pt=s.electron_pt, eta=s.electron_eta),
-            accepted(events[s.muons], pt=s.muon_pt, eta=s.muon_eta),
-        )
+        electrons = accepted(events[s.electrons], pt=s.electron_pt, eta=s.electron_eta)
+        muons = accepted(events[s.muons], pt=s.muon_pt, eta=s.muon_eta)
+        three = cutflow.require("three leptons", count(electrons) + count(muons) == 3)
+        leptons = kernels.merge(electrons[three], muons[three])
+
         jets = accepted(events[s.jets], pt=s.jet_pt, eta=s.jet_eta)
         tau_jets = tagged(jets, "TauTag", s.tau_tag_bit)
         b_jets = accepted(tagged(jets, "BTag", s.b_tag_bit), eta=s.b_jet_eta)
 
-        cutflow.require("three leptons", count(leptons) == 3)
-        cutflow.require("leptons separated", kernels.min_delta_r(leptons) > s.lepton_dr)
-        cutflow.require("SFOS pair", kernels.count_sfos(leptons) > 0)
-        cutflow.require("no tau jet", count(tau_jets) == 0)
-        cutflow.require("no b jet", count(b_jets) == 0)
+        separated = kernels.min_delta_r(leptons) > s.lepton_dr
+        leptons = leptons[cutflow.require("leptons separated", separated)]
+        leptons = leptons[cutflow.require("SFOS pair", kernels.count_sfos(leptons) > 0)]
+        leptons = leptons[cutflow.require("no tau jet", count(tau_jets) == 0)]
+        leptons = leptons[cutflow.require("no b jet", count(b_jets) == 0)]
 
-        kept = cutflow.kept
-        missing = only(events, s.missing_et)
-        columns = kernels.trilepton_features(leptons[kept], jets[kept], missing[kept], s.z_mass)
+        missing = only(events, s.missing_et)[cutflow.kept]
+        columns = kernels.trilepton_features(leptons, jets[cutflow.kept], missing, s.z_mass)
         with np.errstate(divide="ignore"):
             return {**columns, "gamma": columns["ht_lep"] / columns["met"]}

@@ -4,10 +4,13 @@
 #include <pybind11/numpy.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <optional>
 #include <stdexcept>
+#include <string>
 #include <vector>
 
 #include <hepgrove/kinematics.hpp>
@@ -17,42 +20,28 @@ namespace hepgrove::bindings {
 namespace py = pybind11;
 using Index = py::array_t<std::int64_t, py::array::c_style>;
 
-/// One coordinate of a collection. Event i owns the places [starts[i], stops[i]), or place i if
-/// there are no starts. A place is a position in `values`, or in an `index` into them.
+/// One coordinate of all the objects of a collection.
 class Column {
  public:
-  Column(py::array values, std::optional<Index> index, std::optional<Index> starts,
-         std::optional<Index> stops)
-      : owners_(py::make_tuple(values, index, starts, stops)) {
-    if (values.ndim() != 1) throw py::value_error("a column's values must be one-dimensional");
-    if (starts.has_value() != stops.has_value() || (starts && starts->size() != stops->size()))
-      throw py::value_error("a column needs as many starts as stops");
-    type_ = type_of(values.dtype());
-    values_ = static_cast<const char*>(values.data());
+  explicit Column(const py::array& values) : owner_(values), type_(type_of(values.dtype())) {
+    if (values.ndim() != 1) throw py::value_error("a column must be one-dimensional");
+    data_ = static_cast<const char*>(values.data());
     stride_ = values.strides(0);
-    n_values_ = values.shape(0);
-    n_places_ = index ? index->size() : n_values_;
-    n_events_ = starts ? starts->size() : n_places_;
-    if (index) index_ = index->data();
-    if (starts) starts_ = starts->data(), stops_ = stops->data();
   }
 
-  std::int64_t n_events() const { return n_events_; }
-
-  std::size_t count(std::int64_t event) const {
-    if (!starts_) return 1;
-    const std::int64_t start = starts_[event], stop = stops_[event];
-    if (start != stop && (start < 0 || stop < start || stop > n_places_)) invalid();
-    return static_cast<std::size_t>(stop - start);
-  }
-
-  /// Sets one member of each of the event's `n` objects.
+  /// Sets `objects[i].*member` to the value at `rows[i]`.
   template <class Member>
-  void read(std::int64_t event, Particle* objects, std::size_t n, Member Particle::* member) const {
-    if (count(event) != n)
-      throw std::invalid_argument("an event's fields hold different numbers of objects");
-    std::int64_t place = starts_ ? starts_[event] : event;
-    for (std::size_t i = 0; i < n; ++i) objects[i].*member = static_cast<Member>(at(place++));
+  void gather(const std::int64_t* rows, std::size_t n, Particle* objects,
+              Member Particle::* member) const {
+    const auto loop = [&](auto value) {
+      for (std::size_t i = 0; i < n; ++i) {
+        std::memcpy(&value, data_ + rows[i] * stride_, sizeof value);
+        objects[i].*member = static_cast<Member>(value);
+      }
+    };
+    if (type_ == Type::float32) return loop(float{});
+    if (type_ == Type::float64) return loop(double{});
+    type_ == Type::int32 ? loop(std::int32_t{}) : loop(std::int64_t{});
   }
 
  private:
@@ -66,88 +55,122 @@ class Column {
     throw py::type_error("a column must hold float32, float64, int32 or int64");
   }
 
+  py::array owner_;
+  Type type_;
+  const char* data_;
+  std::int64_t stride_;
+};
+
+/// Event i owns the places [starts[i], stops[i]), or place i if there are no starts. A place is a
+/// row of the columns, or of an `index` into them. Coordinates without a column read as 0.
+class Collection {
+ public:
+  Collection(const std::map<std::string, py::array>& columns, std::optional<Index> index,
+             std::optional<Index> starts, std::optional<Index> stops)
+      : owners_(py::make_tuple(index, starts, stops)) {
+    if (columns.empty()) throw py::value_error("a collection needs a column");
+    if (starts.has_value() != stops.has_value() || (starts && starts->size() != stops->size()))
+      throw py::value_error("a collection needs as many starts as stops");
+    n_rows_ = columns.begin()->second.size();
+    for (const auto& [name, values] : columns) {
+      if (values.size() != n_rows_) throw py::value_error("the columns differ in length");
+      if (name == "charge" || name == "flavor")
+        integers_.emplace_back(values, name == "charge" ? &Particle::charge : &Particle::flavor);
+      else
+        reals_.emplace_back(values, real_member(name));
+    }
+    n_places_ = index ? index->size() : n_rows_;
+    n_events_ = starts ? starts->size() : n_places_;
+    if (index) index_ = index->data();
+    if (starts) starts_ = starts->data(), stops_ = stops->data();
+  }
+
+  std::int64_t n_events() const { return n_events_; }
+
+  std::size_t count(std::int64_t event) const {
+    if (!starts_) return 1;
+    const std::int64_t start = starts_[event], stop = stops_[event];
+    if ((start != stop) & ((start < 0) | (stop < start) | (stop > n_places_))) invalid();
+    return static_cast<std::size_t>(stop - start);
+  }
+
+ private:
+  friend class Cursor;
+
+  static double Particle::* real_member(const std::string& name) {
+    if (name == "pt") return &Particle::pt;
+    if (name == "eta") return &Particle::eta;
+    if (name == "phi") return &Particle::phi;
+    if (name == "mass") return &Particle::mass;
+    throw py::key_error(name);
+  }
+
   [[noreturn]] static void invalid() {
     throw std::invalid_argument("an array points outside its own buffers");
   }
 
-  template <class Stored>
-  static double load(const char* from) {
-    Stored value;
-    std::memcpy(&value, from, sizeof value);
-    return static_cast<double>(value);
-  }
-
-  double at(std::int64_t place) const {
-    if (index_) place = index_[place];
-    if (place < 0 || place >= n_values_) invalid();
-    const char* from = values_ + place * stride_;
-    if (type_ == Type::float32) return load<float>(from);
-    if (type_ == Type::float64) return load<double>(from);
-    return type_ == Type::int32 ? load<std::int32_t>(from) : load<std::int64_t>(from);
-  }
-
   py::tuple owners_;
-  Type type_;
-  const char* values_;
+  std::vector<std::pair<Column, double Particle::*>> reals_;
+  std::vector<std::pair<Column, int Particle::*>> integers_;
   const std::int64_t *index_ = nullptr, *starts_ = nullptr, *stops_ = nullptr;
-  std::int64_t stride_, n_values_, n_places_, n_events_;
+  std::int64_t n_rows_, n_places_, n_events_;
 };
 
-/// The columns of one collection. Those that a kernel does not need are absent, and read as 0.
-class Collection {
+/// Reads the events of a collection in order. It fetches a few hundred objects at a time, column
+/// by column: a loop per event and column would mispredict its short, random length each time.
+class Cursor {
  public:
-  using Optional = std::optional<Column>;
+  /// `blank` supplies the coordinates that have no column.
+  explicit Cursor(const Collection& collection, Particle blank = {})
+      : from_(&collection), blank_(blank) {}
 
-  Collection(Optional pt, Optional eta, Optional phi, Optional mass, Optional charge,
-             Optional flavor) {
-    add(reals_, pt, &Particle::pt);
-    add(reals_, eta, &Particle::eta);
-    add(reals_, phi, &Particle::phi);
-    add(reals_, mass, &Particle::mass);
-    add(integers_, charge, &Particle::charge);
-    add(integers_, flavor, &Particle::flavor);
-    if (!leading_) throw py::value_error("a collection needs at least one column");
+  /// The next event's objects, valid until the next call.
+  Particles next() {
+    if (event_ == fetched_) fetch();
+    const std::size_t n = from_->count(event_++);
+    used_ += n;
+    return {objects_.data() + used_ - n, n};
   }
 
-  std::int64_t n_events() const { return leading_->n_events(); }
-  std::size_t count(std::int64_t event) const { return leading_->count(event); }
-
-  /// Fills the `count(event)` objects at `objects`.
-  void read(std::int64_t event, Particle* objects, std::size_t n) const {
-    for (const auto& [column, member] : reals_) column.read(event, objects, n, member);
-    for (const auto& [column, member] : integers_) column.read(event, objects, n, member);
-  }
-
-  /// The event's objects, valid until `scratch` is used again.
-  Particles read(std::int64_t event, std::vector<Particle>& scratch) const {
-    const std::size_t n = count(event);
-    if (scratch.size() < n) scratch.resize(n);
-    read(event, scratch.data(), n);
-    return {scratch.data(), n};
-  }
-
-  Particle only(std::int64_t event) const {
-    if (count(event) != 1) throw std::invalid_argument("expected exactly one object per event");
-    Particle object;
-    read(event, &object, 1);
-    return object;
+  const Particle& only() {
+    const Particles objects = next();
+    if (objects.size() != 1) throw std::invalid_argument("expected exactly one object per event");
+    return objects[0];
   }
 
  private:
-  template <class Member>
-  using Columns = std::vector<std::pair<Column, Member Particle::*>>;
+  static constexpr std::size_t batch = 256, usual_most = 4;
 
-  template <class Member>
-  void add(Columns<Member>& columns, const Optional& column, Member Particle::* member) {
-    if (!column) return;
-    if (!leading_) leading_ = column;
-    if (column->n_events() != n_events()) throw py::value_error("fields differ in length");
-    columns.emplace_back(*column, member);
+  void fetch() {
+    std::size_t n = 0;
+    for (; fetched_ < from_->n_events_ && n < batch; ++fetched_) {
+      const std::size_t count = from_->count(fetched_);
+      if (rows_.size() < n + count + usual_most) rows_.resize(batch + count + usual_most);
+      std::int64_t place = count && from_->starts_ ? from_->starts_[fetched_] : fetched_;
+      for (std::size_t i = 0; i < usual_most; ++i) rows_[n + i] = place++;
+      for (std::size_t i = usual_most; i < count; ++i) rows_[n + i] = place++;
+      n += count;
+    }
+    if (from_->index_) {
+      for (std::size_t i = 0; i < n; ++i) {
+        rows_[i] = from_->index_[rows_[i]];
+        if (rows_[i] < 0 || rows_[i] >= from_->n_rows_) Collection::invalid();
+      }
+    }
+    if (objects_.size() < n) objects_.resize(n, blank_);
+    for (const auto& [column, member] : from_->reals_)
+      column.gather(rows_.data(), n, objects_.data(), member);
+    for (const auto& [column, member] : from_->integers_)
+      column.gather(rows_.data(), n, objects_.data(), member);
+    used_ = 0;
   }
 
-  Optional leading_;
-  Columns<double> reals_;
-  Columns<int> integers_;
+  const Collection* from_;
+  Particle blank_;
+  std::vector<std::int64_t> rows_;
+  std::vector<Particle> objects_;
+  std::int64_t event_ = 0, fetched_ = 0;
+  std::size_t used_ = 0;
 };
 
 }  // namespace hepgrove::bindings

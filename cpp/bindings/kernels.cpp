@@ -39,15 +39,16 @@ template <double (*function)(const Particle&, const Particle&)>
 py::array of_two(const Collection& a, const Collection& b) {
   const std::int64_t n = common_length({&a, &b});
   Output<double> out(n);
-  each_event(n, [&](auto i) { out.data[i] = function(a.only(i), b.only(i)); });
+  Cursor first(a), second(b);
+  each_event(n, [&](auto i) { out.data[i] = function(first.only(), second.only()); });
   return out.array;
 }
 
 template <class Value, Value (*function)(Particles)>
 py::array of_event(const Collection& objects) {
   Output<Value> out(objects.n_events());
-  std::vector<Particle> scratch;
-  each_event(objects.n_events(), [&](auto i) { out.data[i] = function(objects.read(i, scratch)); });
+  Cursor cursor(objects);
+  each_event(objects.n_events(), [&](auto i) { out.data[i] = function(cursor.next()); });
   return out.array;
 }
 
@@ -55,8 +56,10 @@ py::array system_masses(const Collections& parts) {
   const std::int64_t n = common_length(parts);
   Output<double> out(n);
   std::vector<Particle> system(parts.size());
+  std::vector<Cursor> cursors;
+  for (const Collection* part : parts) cursors.emplace_back(*part);
   each_event(n, [&](auto i) {
-    for (std::size_t k = 0; k < parts.size(); ++k) system[k] = parts[k]->only(i);
+    for (std::size_t k = 0; k < parts.size(); ++k) system[k] = cursors[k].only();
     out.data[i] = invariant_mass(system);
   });
   return out.array;
@@ -66,10 +69,10 @@ py::tuple best_pairs(const Collection& collection, double target, bool sfos) {
   const std::int64_t n = collection.n_events();
   Output<std::int64_t> first(n), second(n);
   Output<double> mass(n);
-  std::vector<Particle> scratch;
+  Cursor cursor(collection);
   std::vector<FourMomentum> momenta;
   each_event(n, [&](auto i) {
-    const Particles objects = collection.read(i, scratch);
+    const Particles objects = cursor.next();
     momenta.clear();
     for (const Particle& object : objects) momenta.emplace_back(object);
     const Pair pair = best_pair(objects, momenta.data(), target, sfos);
@@ -92,17 +95,14 @@ py::tuple merge(const Collections& collections) {
     offsets.data[i + 1] = offsets.data[i] + static_cast<std::int64_t>(count);
   });
   Output<Particle> merged(offsets.data[n]);
+  std::vector<Cursor> cursors;
+  for (const Collection* collection : collections)
+    cursors.emplace_back(*collection, Particle{0, 0, 0, 0, 0, static_cast<int>(cursors.size())});
   each_event(n, [&](auto i) {
-    Particle *const first = merged.data + offsets.data[i], *next = first;
-    int source = 0;
-    for (const Collection* collection : collections) {
-      const std::size_t count = collection->count(i);
-      std::fill_n(next, count, Particle{0, 0, 0, 0, 0, source});
-      collection->read(i, next, count);
-      next += count;
-      ++source;
-    }
-    sort_by_pt(first, next);
+    Particle *const first = merged.data + offsets.data[i], *last = first;
+    for (Cursor& cursor : cursors)
+      for (const Particle& object : cursor.next()) *last++ = object;
+    sort_by_pt(first, last);
   });
   return py::make_tuple(offsets.array, merged.array);
 }
@@ -113,10 +113,10 @@ py::array trilepton_features(const Collection& leptons, const Collection& jets,
   const std::int64_t n = common_length({&leptons, &jets, &missing});
   constexpr auto n_features = static_cast<std::int64_t>(trilepton::feature_names.size());
   Output<float> out(n_features * n);
-  std::vector<Particle> lepton_scratch, jet_scratch;
+  Cursor lepton(leptons), jet(jets), met(missing);
   each_event(n, [&](auto i) {
-    const trilepton::Features values = trilepton::features(
-        leptons.read(i, lepton_scratch), jets.read(i, jet_scratch), missing.only(i), z_mass);
+    const trilepton::Features values =
+        trilepton::features(lepton.next(), jet.next(), met.only(), z_mass);
     for (std::int64_t k = 0; k < n_features; ++k) out.data[k * n + i] = values.data()[k];
   });
   return out.array.reshape({n_features, n});
@@ -126,15 +126,10 @@ py::array trilepton_features(const Collection& leptons, const Collection& jets,
 
 void bind_kernels(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Particle, pt, eta, phi, mass, charge, flavor);
-  using Optional = Collection::Optional;
-  using OptionalIndex = std::optional<Index>;
-  const auto none = py::none();
-  py::class_<Column>(module, "Column")
-      .def(py::init<py::array, OptionalIndex, OptionalIndex, OptionalIndex>(), "values"_a,
-           "index"_a = none, "starts"_a = none, "stops"_a = none);
+  using Places = std::optional<Index>;
   py::class_<Collection>(module, "Collection")
-      .def(py::init<Optional, Optional, Optional, Optional, Optional, Optional>(), "pt"_a = none,
-           "eta"_a = none, "phi"_a = none, "mass"_a = none, "charge"_a = none, "flavor"_a = none);
+      .def(py::init<const std::map<std::string, py::array>&, Places, Places, Places>(), "columns"_a,
+           "index"_a = py::none(), "starts"_a = py::none(), "stops"_a = py::none());
 
   module.def("delta_phi", &of_two<delta_phi>);
   module.def("delta_r", &of_two<delta_r>);

@@ -72,6 +72,10 @@ ForestSpec canonical(ForestSpec spec) {
     require(tree.sum < spec.base.size(), "a tree adds to an output that the model does not have");
     tree.nodes = breadth_first(tree.nodes, names.size());
   }
+  // ONNX Runtime drops the base value of a sum that no tree adds to.
+  const std::vector<std::size_t> starts = sum_starts(spec);
+  for (std::size_t sum = 0; sum < spec.base.size(); ++sum)
+    if (starts[sum] == starts[sum + 1]) spec.trees.push_back({{{-1, 0, 0, 0, false}}, sum});
   std::stable_sort(spec.trees.begin(), spec.trees.end(),
                    [](const Tree& a, const Tree& b) { return a.sum < b.sum; });
   return spec;

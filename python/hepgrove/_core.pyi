@@ -41,24 +41,13 @@ class Forest:
     def trees(self) -> list[tuple[Array, int]]: ...
     def score(self, rows: Array, linked: bool, threads: int) -> Array: ...
 
-class Column:
-    def __init__(
-        self,
-        values: Array,
-        index: Array | None = None,
-        starts: Array | None = None,
-        stops: Array | None = None,
-    ) -> None: ...
-
 class Collection:
     def __init__(
         self,
-        pt: Column | None = None,
-        eta: Column | None = None,
-        phi: Column | None = None,
-        mass: Column | None = None,
-        charge: Column | None = None,
-        flavor: Column | None = None,
+        columns: dict[str, Array],
+        index: Array | None = None,
+        starts: Array | None = None,
+        stops: Array | None = None,
     ) -> None: ...
 
 def delta_phi(a: Collection, b: Collection, /) -> Array: ...

@@ -110,7 +110,7 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
         for name, values in columns.items():
             if values.shape != cutflow.kept.shape:
                 raise HepgroveError(f"'{name}' must have one value for each selected event")
-        columns["generator_weight"] = weights[cutflow.kept]
+        columns["generator_weight"] = cutflow.weights
         columns["entry"] = cutflow.kept + first_entry
         return Chunk(columns, tuple(cutflow.steps), bool((weights < 0).any()))
 

@@ -1,13 +1,15 @@
-"""Two short cuts through uproot, which together make reading several times faster.
+"""A short cut past uproot for the plain leaves of Delphes's collections.
 
-uproot spends 0.4 ms on each of a tree's hundreds of branches when it opens it, and 0.15 ms on
-each of their small baskets. Here it parses only the branches asked for, and plain zlib baskets of
-numbers are decoded directly. uproot reads every other kind of basket.
+uproot spends 0.4 ms on each of a tree's hundreds of branches when it opens it, and 0.15 ms on each
+of their small baskets; for a file of 10,000 events that is ten times the rest of the selection.
+This module finds the wanted leaves' baskets in the tree's record, and decodes them. It handles one
+layout, which ROOT 6 writes for a closed file, and leaves any other to uproot.
 """
 
+import re
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -17,80 +19,163 @@ import uproot
 
 from hepgrove.arrays import Array
 
-_KEY = struct.Struct(">ihi4xh")  # Bytes on disk, version, bytes unpacked, length of the key.
+_HEADER = struct.Struct(">Ih")  # Starts every object: its byte count, and its class's version.
+_BYTE_COUNT = 0x3FFFFFFF
+_TOBJECT = 10
+_NEW_CLASS = b"\xff\xff\xff\xff"
+_TREE_VERSIONS, _BRANCH_VERSIONS, _ELEMENT_VERSION = (19, 20), (12, 13), 10
+_TREE = struct.Struct(">q56xi48x")  # Entries, cluster ranges.
+_BRANCH_START = struct.Struct(">12xi8x")  # Baskets written.
+_BRANCH_SIZES = struct.Struct(">4xi4xq8xq8x")  # Room for baskets, entries, bytes unpacked.
+_ELEMENT = struct.Struct(">10xii")  # Kind of branch, type of value.
+_MEMBER_OF_CLONES, _FIXED_ARRAY = 31, 20
+_DTYPES = {2: ">i2", 3: ">i4", 5: ">f4", 8: ">f8", 12: ">u2", 13: ">u4", 16: ">i8", 17: ">u8"}
+_KEY = struct.Struct(">i2xi4xh")  # Bytes on disk, bytes unpacked, length of the key.
 _BASKET = struct.Struct(">iix")  # Ends the key: entries, and the end of the values.
 _ZLIB_HEADER = 9
-_BYTE_COUNT = 0x3FFFFFFF
-# Byte counts and versions of TBranchElement, TBranch and TNamed, and a TObject, precede the name.
-_NAME_AT = 3 * 6 + 10
-_NEW_CLASS = b"\xff\xff\xff\xffT"
+
+
+@dataclass
+class FlatLeaf:
+    """A branch that holds a list of numbers per entry."""
+
+    file: BinaryIO
+    dtype: np.dtype[Any]
+    edges: list[int]  # The first entry of each basket, and the end of the last.
+    positions: list[int]
+    sizes: list[int]
+    unpacked_bytes: int
+    _last: tuple[int, tuple[memoryview, Array]] | None = None  # The next read may start in it.
+
+    def read(self, start: int, stop: int, *, with_offsets: bool) -> tuple[Array, Array | None]:
+        """The values of entries [start, stop), and where each entry's list starts and ends."""
+        values = [np.empty(0, dtype=self.dtype)]
+        offsets = np.zeros(stop - start + 1, dtype=np.int64) if with_offsets else None
+        total = 0
+        for number in range(bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop)):
+            if self._last is None or self._last[0] != number:
+                self._last = number, self._basket(number)
+            data, starts = self._last[1]
+            edge = self.edges[number]
+            first, last = max(start - edge, 0), min(stop - edge, len(starts))
+            # Positions count from the start of the key.
+            key, begin = int(starts[0]), int(starts[first])
+            end = int(starts[last]) if last < len(starts) else key + len(data)
+            values.append(np.frombuffer(data[begin - key : end - key], dtype=self.dtype))
+            if offsets is not None:
+                own = offsets[edge + first - start : edge + last - start]
+                own[:] = starts[first:last]
+                own += total - begin
+            total += end - begin
+        if offsets is not None:
+            offsets[-1] = total
+            offsets //= self.dtype.itemsize
+        return np.concatenate(values, dtype=self.dtype.base.newbyteorder("=")), offsets
+
+    def _basket(self, number: int) -> tuple[memoryview, Array]:
+        self.file.seek(self.positions[number])
+        stored = memoryview(self.file.read(self.sizes[number]))
+        on_disk, unpacked, key = _KEY.unpack_from(stored)
+        entries, end = _BASKET.unpack_from(stored, key - _BASKET.size)
+        if on_disk != len(stored) or entries != self.edges[number + 1] - self.edges[number]:
+            raise ValueError(f"basket {number} is not what the tree says")
+        data = _unpack(stored[key:], unpacked)
+        starts = np.frombuffer(data, dtype=">i4", count=entries, offset=end - key + 4)
+        if starts[0] != key:
+            raise ValueError(f"basket {number} does not start with its first entry")
+        return data[: end - key], starts
+
+
+def _unpack(stored: memoryview, size: int) -> memoryview:
+    if len(stored) == size:
+        return stored
+    if bytes(stored[:2]) == b"ZL" and int.from_bytes(stored[6:_ZLIB_HEADER], "little") == size:
+        return memoryview(deflate.zlib_decompress(stored[_ZLIB_HEADER:], size))
+    chunk = uproot.source.chunk.Chunk.wrap(None, np.frombuffer(stored, dtype=np.uint8))
+    unpacked = uproot.compression.decompress(chunk, uproot.Cursor(0), {}, len(stored), size)
+    return memoryview(unpacked.raw_data)
+
+
+def find_leaves(
+    file: BinaryIO, record: bytes, names: Collection[str]
+) -> tuple[int, dict[str, FlatLeaf]] | None:
+    """The number of entries and the leaves, if the tree has all of them in the plain layout."""
+    version, at = _HEADER.unpack_from(record)[1], _HEADER.size
+    if version not in _TREE_VERSIONS:
+        return None
+    at = _after(record, at, objects=4)  # The name, and three kinds of drawing attributes.
+    n_entries, n_ranges = _TREE.unpack_from(record, at)
+    at = _after(record, at + _TREE.size + 2 + 16 * n_ranges, objects=version - 19)
+
+    collections = {name.partition(".")[0] for name in names}
+    leaves = {}
+    for collection, start in _elements(record, at):
+        if collection in collections:
+            collections.remove(collection)  # Of two with one name, ROOT takes the first.
+            for name, member in _elements(record, _Branch.at(record, start).children):
+                if name in names and (leaf := _leaf(file, record, member, name, n_entries)):
+                    leaves[name] = leaf
+    return (n_entries, leaves) if len(leaves) == len(names) else None
 
 
 @dataclass(frozen=True)
-class SkippedBranch:
-    name: str
+class _Branch:
+    n_baskets: int
+    room: int
+    n_entries: int
+    unpacked_bytes: int
+    plain: bool  # No optional features of the format.
+    children: int
 
-    def member(self, _: str) -> str:
-        """uproot asks a branch for its name, and nothing else, while it builds the tree."""
-        return self.name
-
-
-def classes_reading_only(wanted: Collection[str]) -> dict[str, Any]:
-    """uproot's ``custom_classes`` for a file of which only these branches will be read."""
-    standard = uproot.classes["TBranchElement"]
-    parents = {name.partition(".")[0] for name in wanted}
-
-    class Selective(standard):  # type: ignore[misc, valid-type]
-        previous = ""
-
-        @classmethod
-        def read(cls, chunk: Any, cursor: Any, *rest: Any, **options: Any) -> Any:
-            start = cursor.index - chunk.start
-            size = 4 + (int.from_bytes(chunk.raw_data[start : start + 4]) & _BYTE_COUNT)
-            data = chunk.raw_data[start : start + size].tobytes()
-            name = data[_NAME_AT + 1 :][: data[_NAME_AT]].decode(errors="replace")
-            # A collection's first leaf defines its counter, and the first object of any class
-            # defines that class. Later branches refer back to both.
-            defines = (cls.previous in parents and "." in name) or _NEW_CLASS in data
-            cls.previous = name
-            if name in wanted or name in parents or defines:
-                return standard.read(chunk, cursor, *rest, **options)
-            cursor.skip(size)
-            return SkippedBranch(name)
-
-    return {**uproot.classes, "TBranchElement": Selective}
+    @staticmethod
+    def at(record: bytes, start: int) -> "_Branch":
+        version = _HEADER.unpack_from(record, start)[1]
+        at = _after(record, start + _HEADER.size, objects=2)  # The name, and fill attributes.
+        (n_baskets,) = _BRANCH_START.unpack_from(record, at)
+        at = _after(record, at + _BRANCH_START.size, objects=version - 12)
+        room, n_entries, unpacked_bytes = _BRANCH_SIZES.unpack_from(record, at)
+        plain = version == 12 or record[at - 1] == 0
+        return _Branch(n_baskets, room, n_entries, unpacked_bytes, plain, at + _BRANCH_SIZES.size)
 
 
-def read_values(
-    file: BinaryIO, branch: Any, dtype: np.dtype[Any], start: int, stop: int, *, with_counts: bool
-) -> tuple[Array, Array | None]:
-    """The values of entries [start, stop) of a branch of lists of `dtype`, and each list's size."""
-    edges = branch.entry_offsets
-    values, counts = [], []
-    for number in range(bisect_right(edges, start) - 1, bisect_left(edges, stop)):
-        data, offsets, origin = _basket(file, branch, number)
-        if len(offsets) != edges[number + 1] - edges[number]:
-            raise ValueError(f"basket {number} has the wrong number of entries")
-        first, last = max(start - edges[number], 0), stop - edges[number]
-        end = int(offsets[last]) - origin if last < len(offsets) else len(data)
-        values.append(np.frombuffer(data[int(offsets[first]) - origin : end], dtype=dtype))
-        if with_counts:
-            counts.append(np.diff(offsets[first:last].astype(np.int32), append=end + origin))
-    native = np.concatenate(values, dtype=dtype.base.newbyteorder("="))
-    return native, np.concatenate(counts) // dtype.itemsize if with_counts else None
+def _leaf(file: BinaryIO, record: bytes, start: int, name: str, n_entries: int) -> FlatLeaf | None:
+    branch = _Branch.at(record, start)
+    at = _after(record, start)
+    for _ in range(3):  # The names of the class, its parent and the clones.
+        at += 1 + record[at]
+    kind, code = _ELEMENT.unpack_from(record, at)
+    length = re.fullmatch(r"[^[]*\[(\d+)\]", name)
+    base = _DTYPES.get(code - _FIXED_ARRAY if length else code)
+    n = branch.n_baskets
+    if kind != _MEMBER_OF_CLONES or base is None or not branch.plain or n >= branch.room:
+        return None
+    at = _after(record, branch.children, objects=3)  # Branches, leaves, unwritten baskets.
+    sizes = np.frombuffer(record, ">i4", n, at + 1).tolist()
+    edges = np.frombuffer(record, ">i8", n + 1, at + 2 + 4 * branch.room).tolist()
+    positions = np.frombuffer(record, ">i8", n, at + 3 + 12 * branch.room).tolist()
+    if not (edges[0] == 0 and edges[-1] == branch.n_entries == n_entries and all(positions)):
+        return None
+    dtype = np.dtype((base, (int(length[1]),)) if length else base)
+    return FlatLeaf(file, dtype, edges, positions, sizes, branch.unpacked_bytes)
 
 
-def _basket(file: BinaryIO, branch: Any, number: int) -> tuple[memoryview, Array, int]:
-    """A basket's values, where each entry starts, and what those positions are counted from."""
-    if number < branch.num_baskets - len(branch.embedded_baskets):
-        file.seek(int(branch.member("fBasketSeek")[number]))
-        stored = memoryview(file.read(int(branch.member("fBasketBytes")[number])))
-        on_disk, _, unpacked, key = _KEY.unpack_from(stored)
-        entries, end = _BASKET.unpack_from(stored, key - _BASKET.size)
-        one_block = int.from_bytes(stored[key + 6 : key + _ZLIB_HEADER], "little") == unpacked
-        if on_disk - key != unpacked and stored[key : key + 2] == b"ZL" and one_block:
-            data = memoryview(deflate.zlib_decompress(stored[key + _ZLIB_HEADER :], unpacked))
-            offsets = np.frombuffer(data, dtype=">i4", count=entries, offset=end - key + 4)
-            return data[: end - key], offsets, key
-    basket = branch.basket(number)
-    return memoryview(basket.data), basket.byte_offsets[:-1], 0
+def _elements(record: bytes, at: int) -> Iterator[tuple[str, int]]:
+    """The name and the TBranch part of each TBranchElement in a TObjArray."""
+    at += _HEADER.size + _TOBJECT
+    at += 1 + record[at]
+    count = int.from_bytes(record[at : at + 4])
+    at += 8
+    for _ in range(count):
+        new_class = record[at + 4 : at + 8] == _NEW_CLASS
+        start = record.index(0, at + 8) + 1 if new_class else at + 8
+        versions = [_HEADER.unpack_from(record, start + k * _HEADER.size)[1] for k in (0, 1)]
+        if versions[0] == _ELEMENT_VERSION and versions[1] in _BRANCH_VERSIONS:
+            name = start + 3 * _HEADER.size + _TOBJECT
+            yield record[name + 1 : name + 1 + record[name]].decode("latin-1"), start + _HEADER.size
+        at = _after(record, at)
+
+
+def _after(record: bytes, at: int, objects: int = 1) -> int:
+    for _ in range(objects):
+        at += 4 + (_HEADER.unpack_from(record, at)[0] & _BYTE_COUNT)
+    return at

@@ -1,6 +1,6 @@
 """Handing the buffers of awkward arrays to C++, as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import awkward as ak
@@ -24,65 +24,70 @@ _CARTESIAN = {"x", "px", "z", "pz", "theta"}
 _READ_IN_PLACE = (np.float32, np.float64, np.int32, np.int64)
 
 
-def find(objects: ak.Array, name: str) -> Any:
-    """The layout of one coordinate, or None if the records do not have it."""
-    fields = set(objects.fields)
-    for field in _FIELDS[name]:
-        if field in fields:
-            return objects.layout[field]
-    derivable = _ENERGIES if name == "mass" else _CARTESIAN if name in ("pt", "eta", "phi") else ()
-    if fields.isdisjoint(derivable):
-        return None
-    import vector
-
-    derived = getattr(vector.Array(objects), _FIELDS[name][-1], None)
-    return None if derived is None else derived.layout
-
-
 def coordinates(objects: Any, needed: Sequence[str], optional: Sequence[str]) -> dict[str, Any]:
-    if not isinstance(objects, ak.Array):
-        objects = ak.Array(objects)
-    found = {name: find(objects, name) for name in (*needed, *optional)}
-    for name in needed:
-        if found[name] is None:
+    """The layout of each coordinate, derived by `vector` if the records hold other ones."""
+    objects = objects if isinstance(objects, ak.Array) else ak.Array(objects)
+    fields, found = set(objects.fields), {}
+    for name in (*needed, *optional):
+        if field := _field(name, fields):
+            found[name] = objects.layout[field]
+        elif _is_derivable(name, fields):
+            import vector
+
+            if (derived := getattr(vector.Array(objects), _FIELDS[name][-1], None)) is not None:
+                found[name] = derived.layout
+        if name in needed and name not in found:
             spellings = " or ".join(_FIELDS[name])
             raise HepgroveError(f"the objects need a field {spellings}; they have {objects.fields}")
-    return {name: layout for name, layout in found.items() if layout is not None}
+    return found
 
 
 def lists(objects: Any, *needed: str, optional: Sequence[str] = ()) -> _core.Collection:
     """View an array that holds a list of objects, or one object, per event."""
-    found = coordinates(objects, needed, optional)
-    return _core.Collection(**{name: column(layout) for name, layout in found.items()})
+    if isinstance(objects, ak.Array) and (view := _in_place(objects.layout, needed, optional)):
+        return view
+    packed = ak.zip({name: _dense(c) for name, c in coordinates(objects, needed, optional).items()})
+    if view := _in_place(ak.to_packed(ak.from_regular(packed, axis=None)).layout, needed, optional):
+        return view
+    raise HepgroveError(f"expected one list of objects per event, not {objects.type}")
 
 
-def column(layout: Any) -> _core.Column:
-    layout = _without_options(ak.materialize(layout, highlevel=False))
-    if layout.purelist_depth == 1:
-        return _core.Column(*_values(layout))
-    if layout.purelist_depth != 2:
-        raise HepgroveError(f"expected one list of objects per event, not {layout.form.type}")
-    if layout.is_indexed:
-        layout = layout.project()
-    if not isinstance(layout, ak.contents.ListArray | ak.contents.ListOffsetArray):
-        layout = layout.to_ListOffsetArray64(False)
-    values = _values(_without_options(layout.content))
-    return _core.Column(*values, layout.starts.data, layout.stops.data)
+def readable(values: Array) -> Array:
+    return values if values.dtype in _READ_IN_PLACE else values.astype(np.float64)
 
 
-def _without_options(layout: Any) -> Any:
-    if not layout.is_option:
-        return layout
-    present = layout.project()
-    if present.length != layout.length:
+def _field(name: str, fields: Collection[str]) -> str | None:
+    return next((field for field in _FIELDS[name] if field in fields), None)
+
+
+def _is_derivable(name: str, fields: Collection[str]) -> bool:
+    sources = _ENERGIES if name == "mass" else _CARTESIAN if name in ("pt", "eta", "phi") else ()
+    return any(source in fields for source in sources)
+
+
+def _in_place(
+    layout: Any, needed: Sequence[str], optional: Sequence[str]
+) -> _core.Collection | None:
+    """The usual layout: lists of records of numbers. A cut on objects leaves an index between."""
+    starts = stops = index = None
+    if isinstance(layout, ak.contents.ListArray | ak.contents.ListOffsetArray):
+        starts, stops, layout = layout.starts.data, layout.stops.data, layout.content
+    if isinstance(layout, ak.contents.IndexedArray):
+        index, layout = layout.index.data, layout.content
+    if not layout.is_record:
+        return None
+    contents, columns = dict(zip(layout.fields, layout.contents, strict=True)), {}
+    for name in (*needed, *optional):
+        if field := _field(name, contents):
+            if not contents[field].is_numpy or contents[field].purelist_depth != 1:
+                return None
+            columns[name] = readable(np.asarray(contents[field].data)[: layout.length])
+        elif name in needed or _is_derivable(name, contents):
+            return None
+    return _core.Collection(columns, index, starts, stops)
+
+
+def _dense(layout: Any) -> ak.Array:
+    if any(ak.any(ak.is_none(layout, axis=axis)) for axis in range(layout.purelist_depth)):
         raise HepgroveError("the array holds None: drop those entries first, with ak.drop_none")
-    return present
-
-
-def _values(layout: Any) -> tuple[Array, Array | None]:
-    """A cut on objects leaves an index into the uncut values, which C++ follows."""
-    index = None
-    if layout.is_indexed:
-        layout, index = layout.content, layout.index.data
-    values = layout.data if layout.is_numpy else ak.to_numpy(layout)
-    return values if values.dtype in _READ_IN_PLACE else values.astype(np.float64), index
+    return ak.values_astype(ak.drop_none(layout), np.float64, including_unknown=True)

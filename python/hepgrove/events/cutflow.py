@@ -27,27 +27,28 @@ class Cutflow:
     """Applies cuts one after another to the events of a chunk."""
 
     def __init__(self, weights: Floats) -> None:
-        self._weights = weights
-        self._kept = np.arange(len(weights))
+        self._n_events = len(weights)
+        self.kept: Array = np.arange(len(weights))  # The events that passed every cut so far.
+        self.weights = weights  # Theirs.
         self.steps: list[Step] = []
         self._count(ALL_EVENTS)
 
-    def require(self, name: str, mask: Any) -> None:
-        """Keep the events where `mask`, which has one value for every event of the chunk, holds."""
-        mask = np.asarray(mask)
-        if mask.dtype != bool or mask.shape != self._weights.shape:
-            raise HepgroveError(f"the cut '{name}' must give one true or false for each event")
-        self._kept = self._kept.compress(mask[self._kept])
-        self._count(name)
+    def require(self, name: str, mask: Any) -> Array:
+        """Keep the events where `mask` holds, and return their positions among those kept before.
 
-    @property
-    def kept(self) -> Array:
-        """The positions of the events that passed every cut so far."""
-        return self._kept
+        `mask` has a value for every event of the chunk, or for every event kept so far.
+        """
+        mask = np.asarray(mask)
+        if mask.dtype != bool or mask.shape not in ((self._n_events,), self.kept.shape):
+            raise HepgroveError(f"the cut '{name}' must give one true or false for each event")
+        passed = np.flatnonzero(mask if len(mask) == len(self.kept) else mask.take(self.kept))
+        self.kept, self.weights = self.kept.take(passed), self.weights.take(passed)
+        self._count(name)
+        return passed
 
     def _count(self, name: str) -> None:
-        kept = self._weights[self._kept]
-        self.steps.append(Step(name, len(kept), float(kept.sum()), float(np.square(kept).sum())))
+        sums = float(self.weights.sum()), float(np.square(self.weights).sum())
+        self.steps.append(Step(name, len(self.kept), *sums))
 
 
 def add_steps(cutflows: Sequence[Sequence[Step]]) -> tuple[Step, ...]:

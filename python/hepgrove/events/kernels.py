@@ -126,8 +126,8 @@ def _broadcast(
     def at_leaves(layouts: Any, **_: Any) -> Any:
         if not all(layout.is_numpy and layout.purelist_depth == 1 for layout in layouts):
             return None
-        columns = map(buffers.column, layouts)
-        parts = [_core.Collection(**{name: next(columns) for name in names}) for names in found]
+        columns = (buffers.readable(np.asarray(layout.data)) for layout in layouts)
+        parts = [_core.Collection({name: next(columns) for name in names}) for names in found]
         return ak.contents.NumpyArray(kernel(*parts))
 
     layouts = [

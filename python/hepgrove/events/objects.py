@@ -31,13 +31,24 @@ def count(objects: ak.Array) -> Array:
 
 
 def _leaf(objects: ak.Array, name: str) -> Array:
-    return np.asarray(objects.layout.content[name].to_backend_array())
+    content = objects.layout.content
+    if content.is_indexed:
+        return np.asarray(content.content[name].to_backend_array().take(content.index.data))
+    return np.asarray(content[name].to_backend_array())
 
 
 def _where(objects: ak.Array, keep: Bools) -> ak.Array:
     lists, content = objects.layout, objects.layout.content
+    if keep.all():
+        return objects
     before = np.zeros(len(keep) + 1, dtype=np.int64)
-    np.cumsum(keep, out=before[1:])
+    before[1:] = keep
+    np.cumsum(before, out=before)
     kept = ak.contents.IndexedArray.simplified(ak.index.Index64(np.flatnonzero(keep)), content)
-    starts, stops = before[lists.starts.data], before[lists.stops.data]
-    return ak.Array(ak.contents.ListArray(ak.index.Index64(starts), ak.index.Index64(stops), kept))
+    if isinstance(lists, ak.contents.ListOffsetArray):
+        offsets = ak.index.Index64(before.take(lists.offsets.data))
+        return ak.Array(ak.contents.ListOffsetArray(offsets, kept))
+    starts, stops = (
+        ak.index.Index64(before.take(ends.data)) for ends in (lists.starts, lists.stops)
+    )
+    return ak.Array(ak.contents.ListArray(starts, stops, kept))

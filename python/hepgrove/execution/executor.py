@@ -1,7 +1,9 @@
 """One way to run jobs on coffea's three executors."""
 
+import io
+import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stderr
 from dataclasses import dataclass
 from typing import Any, Generic, Self, TypeVar
 
@@ -73,7 +75,10 @@ class Executor:
         console.quiet = was_quiet or not (console.is_terminal or console.is_jupyter)
         try:
             executor = executor.copy(desc=label, unit="job", status=not console.quiet)
-            failures, _ = executor(jobs, _Guarded(function), [])
+            # This executor prints the traceback of an error before it raises it.
+            noisy = isinstance(executor, processor.FuturesExecutor)
+            with redirect_stderr(io.StringIO() if noisy else sys.stderr):
+                failures, _ = executor(jobs, _Guarded(function), [])
         except RuntimeError as error:
             if self._parallel is None or not _is_lost_worker(error):
                 raise

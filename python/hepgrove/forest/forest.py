@@ -146,7 +146,7 @@ class Forest:
                     )
             x = np.column_stack([np.asarray(x[name], dtype=np.float32) for name in self._names])
         elif isinstance(x, np.ma.MaskedArray):
-            x = x.astype(np.float32).filled(np.nan)
+            x = np.ma.filled(x.astype(np.float32), np.nan)
         rows = np.ascontiguousarray(x, dtype=np.float32)
         if rows.ndim != 2 or rows.shape[1] != len(self._names):
             raise HepgroveError(

@@ -131,7 +131,7 @@ class TreeLearner(Learner):
 
 def require_finite(x: Floats, names: Sequence[str]) -> None:
     """Some libraries refuse NaN or infinity and others train on it; here all behave alike."""
-    for name, finite in zip(names, np.isfinite(x).all(axis=0), strict=True):
+    for name, finite in zip(names, np.atleast_1d(np.isfinite(x).all(axis=0)), strict=True):
         if not finite:
             raise HepgroveError(
                 f"'{name}' is NaN or infinite in some events: leave it out of 'features'"

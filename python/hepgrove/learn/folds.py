@@ -19,4 +19,4 @@ def assign_folds(sample: str, file: str, entries: Array, *, n_folds: int, seed: 
     z += np.uint64(int.from_bytes(digest, "little"))
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return ((z ^ (z >> np.uint64(31))) % np.uint64(n_folds)).astype(np.int8)
+    return np.asarray((z ^ (z >> np.uint64(31))) % np.uint64(n_folds), dtype=np.int8)

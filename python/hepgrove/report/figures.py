@@ -24,7 +24,8 @@ _STYLE = {
     "axes.linewidth": 1,
     "lines.linewidth": 1.6,
     "lines.markersize": 6,
-    "pdf.fonttype": 42,
+    "axes.titley": 1.0,  # Placing a title automatically would lay out every tick twice.
+    "pdf.fonttype": 3,  # As type 42, the style's OpenType font makes PDF readers warn.
     **{f"{axis}tick.major.size": 6 for axis in "xy"},
     **{f"{axis}tick.minor.size": 3 for axis in "xy"},
 }
@@ -101,12 +102,12 @@ def draw(plot: Plot) -> None:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(6.4, 4.6))
+        figure = Figure(figsize=(5.9, 4.3))
         # Fixed margins: an automatic layout would draw everything twice.
-        ax = figure.add_axes((0.125, 0.125, 0.845, 0.8))
+        ax = figure.add_axes((0.13, 0.135, 0.835, 0.79))
         getattr(plots, plot.function)(ax, *plot.arguments)
         crop = "tight" if plot.function == "significances" else None
         with files.atomic(plot.png) as partial:
-            figure.savefig(partial, format="png", dpi=130, bbox_inches=crop)
+            figure.savefig(partial, format="png", dpi=135, bbox_inches=crop)
         with files.atomic(plot.pdf) as partial:
             figure.savefig(partial, format="pdf", bbox_inches=crop, metadata={"CreationDate": None})

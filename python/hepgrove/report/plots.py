@@ -42,6 +42,8 @@ def significances(ax: Axes, rows: Sequence[Result], regions: Sequence[str]) -> N
             linestyle="none",
             **(_region_style(regions.index(method)) if method in regions else _line(i, marker="o")),
         )
+    for i in range(1, len(signals), 2):
+        ax.axvspan(i - 0.5, i + 0.5, color="0.95", zorder=0)
     for level in (2, 5):
         ax.axhline(level, color="0.6", linewidth=0.8, linestyle=":")
     slanted = sum(map(len, signals)) > 60
@@ -73,13 +75,16 @@ def feature(
     colours = [_FILLS[list(stack).index(group) % len(_FILLS)] for group in order]
     labels = [literal(group) for group in order]
     _draw(ax, filled, stack=True, histtype="fill", color=colours, label=labels)
-    total, error = sum(h.values() for h in filled), np.sqrt(sum(h.variances() for h in filled))
+    summed = sum(filled[1:], filled[0])
+    total, error = summed.values(), np.sqrt(summed.variances())
     band: dict[str, Any] = {"hatch": "/////", "color": "0.45", "linewidth": 0}
     ax.stairs(total + error, edges, baseline=total - error, label="Simulation error", **band)
     outlines = [_histogram(edges, *columns) for columns in lines.values()]
     for i, (signal, outline) in enumerate(zip(lines, outlines, strict=True)):
         _draw(ax, outline, label=literal(signal), **_line(i))
     ax.set(xlabel=label, ylabel="Expected events / bin", xlim=(edges[0], edges[-1]))
+    if edges[1] - edges[0] == 1:
+        ax.locator_params(axis="x", integer=True)
     _log_scale(ax, [total, *(outline.values() for outline in outlines)])
     _finish(ax, "After preselection", columns=3)
 
@@ -99,7 +104,9 @@ def roc(
         if y > 0:
             ax.plot(x, y, linestyle="none", label=literal(name), **_region_style(i))
     ax.set(xlabel="Signal efficiency", ylabel="Background efficiency", xlim=(0, 1), yscale="log")
-    ax.set_ylim(top=300)
+    bottom = min(ax.get_ylim()[0], 0.01)
+    ax.set_yticks(10.0 ** np.arange(np.ceil(np.log10(bottom)), 1))
+    ax.set_ylim(bottom, bottom**-0.3)
     _finish(ax, f"{literal(signal)}, held-out events", columns=2)
 
 
@@ -127,6 +134,10 @@ def scores(ax: Axes, table: Table, row: Result) -> None:
 def threshold_scan(ax: Axes, table: Table, rows: Sequence[Result]) -> None:
     scan = _scan(table, rows[0].signal)
     shown = _thinned(np.flatnonzero(scan.keeps_signal))
+    # Loose cuts, far below the best, would leave little room for those that matter.
+    plain = asimov_significance(scan.s[shown], scan.b[shown])
+    notable = np.flatnonzero(plain >= 0.4 * plain[scan.above_floor[shown]].max(initial=0))
+    shown = shown[: notable.max(initial=0) + 2]
     x, allowed = scan.thresholds[shown], scan.above_floor[shown]
     top = max(row.z or 0 for row in rows)
     for i, row in enumerate(rows):
@@ -160,7 +171,7 @@ def _thinned(positions: Array) -> Array:
 def _edges(samples: Sequence[Array]) -> Array:
     """Bins that cover nearly all of each sample; one per value for a small count."""
     finite = [kept for values in samples if len(kept := values[np.isfinite(values)])]
-    limits = np.array([np.quantile(values, [0.001, 0.99]) for values in finite] or [[0, 1]])
+    limits = np.array([np.quantile(values, [0.001, 0.99]) for values in finite or [np.arange(2)]])
     low, high = float(limits[:, 0].min()), float(limits[:, 1].max())
     if high - low < _BINS and all(np.all(values == np.round(values)) for values in finite):
         return np.arange(np.floor(low) - 0.5, np.ceil(high) + 1)

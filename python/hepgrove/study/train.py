@@ -43,7 +43,7 @@ class Fit:
 
 def train(plan: Plan, selection: Selection, folder: Folder, executor: Executor) -> Training:
     fits: dict[tuple[str, str], list[Fit]] = {}
-    reasons = {}
+    reasons: dict[tuple[str, str], str] = {}
     for signal in plan.study.signals:
         try:
             planned = _plan_fits(plan, Source.of(signal, plan, selection), folder)

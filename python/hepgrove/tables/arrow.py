@@ -85,4 +85,6 @@ def _to_arrow(values: Any) -> Any:
 
 
 def _batch(columns: Columns) -> Any:
-    return pa.RecordBatch.from_arrays(list(map(_to_arrow, columns.values())), list(columns))
+    arrays = {name: _to_arrow(values) for name, values in columns.items()}
+    schema = pa.schema([pa.field(name, a.type, nullable=False) for name, a in arrays.items()])
+    return pa.RecordBatch.from_arrays(list(arrays.values()), schema=schema)

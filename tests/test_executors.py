@@ -1,0 +1,84 @@
+import os
+import signal
+
+import distributed
+import psutil
+import pytest
+
+from hepgrove import Executor, HepgroveError
+from support import EVENTS, command, sample, small_samples, write_study
+
+
+def outputs(folder):
+    kinds = (".parquet", ".onnx", ".json")
+    found = [path for path in folder.rglob("*") if path.suffix in kinds]
+    return {p.relative_to(folder): p.read_bytes() for p in found if ".hepgrove" not in p.parts}
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reference")
+    study = write_study(folder)
+    assert command("evaluate", study, "-o", folder, "--executor", "iterative").returncode == 0
+    assert len(outputs(folder)) == 3 + 6 + 1 + 2
+    return study, outputs(folder)
+
+
+@pytest.mark.parametrize("executor", ["futures", "dask"])
+def test_every_executor_writes_the_same_bytes(reference, tmp_path, executor):
+    study, expected = reference
+    done = command("evaluate", study, "-o", tmp_path, "--executor", executor, "--workers", 2)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert outputs(tmp_path) == expected
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_running_scheduler(reference, tmp_path):
+    study, expected = reference
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster:
+        done = command(
+            "evaluate", study, "-o", "here", "--scheduler", cluster.scheduler_address, cwd=tmp_path
+        )
+        assert (done.returncode, done.stderr) == (0, "")
+        assert cluster.scheduler.n_tasks >= 4 + 6
+    assert outputs(tmp_path / "here") == expected
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_local_cluster_listens_on_loopback_alone():
+    def listening():
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [found for process in processes for found in process.net_connections()]
+        return {found.laddr for found in sockets if found.status == psutil.CONN_LISTEN}
+
+    before = listening()
+    with Executor("dask", workers=1) as executor:
+        executor.run(abs, [1], label="", seconds=0)
+        assert {address.ip for address in listening() - before} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("executor", ["futures", "dask"])
+def test_bad_input_in_a_worker_gives_a_short_error(tmp_path, executor):
+    data = bytearray((EVENTS / "zz.00.root").read_bytes())
+    data[150_000:250_000] = bytes(100_000)
+    (tmp_path / "bad.root").write_bytes(data)
+    study = write_study(tmp_path, small_samples() | {"bad": sample(tmp_path / "bad.root")})
+    done = command("select", study, "-o", tmp_path / "out", "--executor", executor, "--workers", 1)
+    assert done.returncode == 1
+    assert "bad.root: is damaged" in done.stderr
+    assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_worker_that_dies_gives_a_short_error(capfd):
+    with Executor("futures", workers=1) as executor, pytest.raises(HepgroveError, match="died"):
+        executor.run(lambda _: os.kill(os.getpid(), signal.SIGKILL), [1], label="", seconds=0)
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "options", [{"kind": "desk"}, {"workers": 0}, {"kind": "futures", "scheduler": "somewhere"}]
+)
+def test_bad_options(options):
+    with pytest.raises(HepgroveError):
+        Executor(**options)

@@ -17,18 +17,22 @@ class CMakeBuild(build_ext):
 
     def build_extension(self, ext: Extension) -> None:
         destination = Path(self.get_ext_fullpath(ext.name)).resolve().parent
+        # The headers, libraries and trigger program go into the package too.
+        source = Path(__file__).resolve().parent
+        package = source / "python" / "hepgrove" if self.editable_mode else destination
         options = [
             "-GNinja",
             "-DHEPGROVE_PYTHON=ON",
-            f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={destination}",
+            f"-DHEPGROVE_PACKAGE_DIR={destination}",
+            f"-DCMAKE_INSTALL_PREFIX={package / '_native'}",
+            "-DCMAKE_INSTALL_LIBDIR=lib",
             f"-DPython_EXECUTABLE={sys.executable}",
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
             *shlex.split(os.environ.get("CMAKE_ARGS", "")),
         ]
         with tempfile.TemporaryDirectory() as build:
-            source = Path(__file__).resolve().parent
             subprocess.run(["cmake", "-S", source, "-B", build, *options], check=True)
-            subprocess.run(["cmake", "--build", build, "--target", "_core"], check=True)
+            subprocess.run(["cmake", "--build", build, "--target", "install"], check=True)
 
 
 setup(

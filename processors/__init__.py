@@ -1,8 +1,6 @@
 """One coffea processor per analysis."""
 
+from hepgrove.processors.registry import make_analysis
 from hepgrove.processors.trilepton import Trilepton
 
-# What a study file may name under `analysis`.
-ANALYSES = {"trilepton": Trilepton}
-
-__all__ = ["ANALYSES", "Trilepton"]
+__all__ = ["Trilepton", "make_analysis"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, ClassVar
 
+import awkward as ak
 import numpy as np
 from pydantic import Field
 
@@ -69,6 +70,22 @@ class Trilepton(Analysis[TrileptonSettings]):
         yield self.settings.missing_et, ["MET", "Phi"]
 
     def select(self, events: Events, cutflow: Cutflow) -> dict[str, Array]:
+        columns = kernels.trilepton_features(*self._objects(events, cutflow), self.settings.z_mass)
+        with np.errstate(divide="ignore"):
+            return {**columns, "gamma": columns["ht_lep"] / columns["met"]}
+
+    def trigger_settings(self) -> Sequence[float]:
+        return [self.settings.z_mass]
+
+    def trigger_objects(self, events: Events, cutflow: Cutflow) -> Sequence[ak.Array]:
+        leptons, jets, missing = self._objects(events, cutflow)
+        return (
+            missing[["MET", "Phi"]],
+            leptons[["pt", "eta", "phi", "charge", "flavor"]],
+            jets[["PT"]],
+        )
+
+    def _objects(self, events: Events, cutflow: Cutflow) -> tuple[ak.Array, ak.Array, ak.Array]:
         s = self.settings
         electrons = accepted(events[s.electrons], pt=s.electron_pt, eta=s.electron_eta)
         muons = accepted(events[s.muons], pt=s.muon_pt, eta=s.muon_eta)
@@ -85,7 +102,4 @@ class Trilepton(Analysis[TrileptonSettings]):
         leptons = leptons[cutflow.require("no tau jet", count(tau_jets) == 0)]
         leptons = leptons[cutflow.require("no b jet", count(b_jets) == 0)]
 
-        missing = only(events, s.missing_et)[cutflow.kept]
-        columns = kernels.trilepton_features(leptons, jets[cutflow.kept], missing, s.z_mass)
-        with np.errstate(divide="ignore"):
-            return {**columns, "gamma": columns["ht_lep"] / columns["met"]}
+        return leptons, jets[cutflow.kept], only(events, s.missing_et)[cutflow.kept]

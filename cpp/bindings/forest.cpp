@@ -16,12 +16,27 @@ using Rows = py::array_t<float, py::array::c_style>;
 
 Forest make_forest(std::vector<std::string> feature_names,
                    const std::vector<std::pair<Nodes, std::size_t>>& trees, std::vector<float> base,
-                   std::size_t n_outputs, Link link) {
-  ForestSpec spec{std::move(feature_names), {}, std::move(base), n_outputs, link};
+                   std::size_t n_outputs, Link link, Task task, std::vector<double> matrix,
+                   std::optional<std::array<float, 2>> missing_range,
+                   std::optional<float> nan_score) {
+  ForestSpec spec{std::move(feature_names),
+                  {},
+                  std::move(base),
+                  n_outputs,
+                  link,
+                  task,
+                  std::move(matrix),
+                  missing_range,
+                  nan_score};
   for (const auto& [nodes, sum] : trees)
     spec.trees.push_back({{nodes.data(), nodes.data() + nodes.size()}, sum});
   py::gil_scoped_release released;
   return Forest(std::move(spec));
+}
+
+template <auto member>
+auto part(const Forest& forest) {
+  return forest.spec().*member;
 }
 
 py::list trees_of(const Forest& forest) {
@@ -56,16 +71,31 @@ void bind_forest(py::module_& module) {
   py::enum_<Link>(module, "Link")
       .value("identity", Link::identity)
       .value("sigmoid", Link::sigmoid)
-      .value("softmax", Link::softmax);
+      .value("softmax", Link::softmax)
+      .value("tanh", Link::tanh)
+      .value("exp", Link::exp);
+  py::enum_<Task>(module, "Task")
+      .value("probability", Task::probability)
+      .value("discriminant", Task::discriminant)
+      .value("regression", Task::regression);
+  module.attr("MAX_FEATURES") = limits::features;
+  module.attr("MAX_OUTPUTS") = limits::outputs;
+  module.attr("MAX_NODES") = limits::nodes;
+  module.attr("MAX_TREES") = limits::trees;
 
   py::class_<Forest>(module, "Forest")
-      .def(py::init(&make_forest), "feature_names"_a, "trees"_a, "base"_a, "n_outputs"_a, "link"_a)
-      .def_static("load", &Forest::load, "path"_a, py::call_guard<py::gil_scoped_release>())
+      .def(py::init(&make_forest), "feature_names"_a, "trees"_a, "base"_a, "n_outputs"_a, "link"_a,
+           "task"_a = Task::probability, "matrix"_a = std::vector<double>(),
+           "missing_range"_a = py::none(), "nan_score"_a = py::none())
       .def_static("from_onnx", &Forest::from_onnx, "data"_a)
       .def_property_readonly("feature_names", &Forest::feature_names)
       .def_property_readonly("n_outputs", &Forest::n_outputs)
-      .def_property_readonly("base", [](const Forest& forest) { return forest.spec().base; })
-      .def_property_readonly("link", [](const Forest& forest) { return forest.spec().link; })
+      .def_property_readonly("base", &part<&ForestSpec::base>)
+      .def_property_readonly("link", &part<&ForestSpec::link>)
+      .def_property_readonly("task", &part<&ForestSpec::task>)
+      .def_property_readonly("matrix", &part<&ForestSpec::matrix>)
+      .def_property_readonly("missing_range", &part<&ForestSpec::missing_range>)
+      .def_property_readonly("nan_score", &part<&ForestSpec::nan_score>)
       .def("trees", &trees_of)
       .def("score", &score, "rows"_a, "linked"_a, "threads"_a);
 }

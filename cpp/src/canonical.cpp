@@ -65,6 +65,13 @@ ForestSpec canonical(ForestSpec spec) {
   require_count(spec.base.size() / spec.n_outputs, limits::groups, "groups");
   for (float base : spec.base) require(std::isfinite(base), "a base value is not finite");
 
+  require(spec.matrix.empty() || spec.matrix.size() == names.size() * names.size(),
+          "the matrix needs one row and one column per feature");
+  for (double entry : spec.matrix) require(std::isfinite(entry), "the matrix is not finite");
+  require(spec.matrix.empty() || !spec.missing_range,
+          "a model cannot have both a matrix and a marker for missing values");
+
+  require_count(spec.trees.size(), limits::trees, "trees");
   std::size_t n_nodes = 0;
   for (const Tree& tree : spec.trees) n_nodes += tree.nodes.size();
   require_count(n_nodes, limits::nodes, "nodes");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <limits>
+#include <numeric>
 #include <optional>
 #include <system_error>
 #include <thread>
@@ -17,9 +19,11 @@ namespace {
 using detail::Ranker;
 using detail::Walker;
 
-// Scratch space is on the stack, under 256 kB in all, and sets how many events form a block.
+// Scratch space is on the stack, under 300 kB in all, and sets how many events form a block.
 constexpr std::size_t block_values = 4096;
 constexpr std::size_t block_keys = 32768;
+constexpr std::size_t block_inputs = 8192;
+static_assert(limits::features <= block_inputs);
 // Below this, a block's fixed costs exceed those of walking each event.
 constexpr std::size_t least_batch = 24;
 // Pairs of an event and a tree that repay starting a thread.
@@ -33,6 +37,12 @@ void apply(Link link, double* values, std::size_t n, std::size_t n_outputs) {
     case Link::sigmoid:
       for (std::size_t i = 0; i < n * n_outputs; ++i) values[i] = 1 / (1 + std::exp(-values[i]));
       return;
+    case Link::tanh:
+      for (std::size_t i = 0; i < n * n_outputs; ++i) values[i] = std::tanh(values[i]);
+      return;
+    case Link::exp:
+      for (std::size_t i = 0; i < n * n_outputs; ++i) values[i] = std::exp(values[i]);
+      return;
     case Link::softmax:
       for (double* event = values; event != values + n; ++event) {
         double highest = event[0], total = 0;
@@ -45,6 +55,20 @@ void apply(Link link, double* values, std::size_t n, std::size_t n_outputs) {
   }
 }
 
+void map_row(const ForestSpec& spec, const float* row, float* mapped) {
+  const std::size_t width = spec.feature_names.size();
+  for (std::size_t i = 0; i < width; ++i) {
+    if (spec.matrix.empty()) {
+      const auto& range = spec.missing_range;
+      const bool missing = range && row[i] >= (*range)[0] && row[i] <= (*range)[1];
+      mapped[i] = missing ? std::numeric_limits<float>::quiet_NaN() : row[i];
+    } else {
+      const double* factors = &spec.matrix[i * width];
+      mapped[i] = static_cast<float>(std::inner_product(row, row + width, factors, 0.0));
+    }
+  }
+}
+
 }  // namespace
 
 class Forest::Engine {
@@ -53,7 +77,8 @@ class Forest::Engine {
       : spec_(detail::canonical(std::move(spec))),
         starts_(detail::sum_starts(spec_)),
         walker_(spec_),
-        ranker_(Ranker::build(spec_)) {}
+        ranker_(Ranker::build(spec_)),
+        plain_(spec_.matrix.empty() && !spec_.missing_range && !spec_.nan_score) {}
 
   const ForestSpec& spec() const { return spec_; }
 
@@ -61,19 +86,23 @@ class Forest::Engine {
     if (spec_.n_outputs != 1)
       throw std::logic_error("this model has several outputs: pass an array for them");
     float out;
-    score_event(row, link, &out);
+    plain_ ? score_event(row, link, &out) : score_mapped(row, 1, link, &out);
     return out;
   }
 
   // Threads take blocks of events in turn, so a slow core delays none of the others.
   void score(const float* rows, std::size_t n, Link link, float* out, unsigned threads) const {
     const std::size_t width = spec_.feature_names.size();
-    const std::size_t block = std::min(block_values / spec_.n_outputs,
-                                       ranker_ ? Ranker::block : block_keys / Walker::slots(width));
+    const std::size_t block = std::min({block_values / spec_.n_outputs,
+                                        ranker_ ? Ranker::block : block_keys / Walker::slots(width),
+                                        plain_ ? block_keys : block_inputs / width});
+    const auto score_some = plain_ ? &Engine::score_block : &Engine::score_mapped;
+    if (n <= block) return (this->*score_some)(rows, n, link, out);
     std::atomic<std::size_t> next{0};
     const auto work = [&] {
       for (std::size_t at; (at = next.fetch_add(block, std::memory_order_relaxed)) < n;)
-        score_block(rows + at * width, std::min(block, n - at), link, out + at * spec_.n_outputs);
+        (this->*score_some)(rows + at * width, std::min(block, n - at), link,
+                            out + at * spec_.n_outputs);
     };
     const std::size_t wanted = std::min<std::size_t>(
         {threads, (n + block - 1) / block, n * spec_.trees.size() / work_per_thread});
@@ -145,10 +174,23 @@ class Forest::Engine {
       score_event(rows + i * spec_.feature_names.size(), link, out + i * spec_.n_outputs);
   }
 
+  // For a model with a matrix, a marker for missing values or a score for NaN.
+  [[gnu::noinline]] void score_mapped(const float* rows, std::size_t n, Link link,
+                                      float* out) const {
+    const std::size_t width = spec_.feature_names.size();
+    float mapped[block_inputs];
+    for (std::size_t i = 0; i < n; ++i) map_row(spec_, rows + i * width, mapped + i * width);
+    score_block(mapped, n, link, out);
+    for (std::size_t i = 0; spec_.nan_score && i < n; ++i, rows += width)
+      if (std::any_of(rows, rows + width, [](float x) { return std::isnan(x); }))
+        std::fill_n(out + i * spec_.n_outputs, spec_.n_outputs, *spec_.nan_score);
+  }
+
   ForestSpec spec_;
   std::vector<std::size_t> starts_;
   Walker walker_;
   std::optional<Ranker> ranker_;
+  bool plain_;
 };
 
 Forest::Forest(ForestSpec spec) : engine_(std::make_shared<const Engine>(std::move(spec))) {}

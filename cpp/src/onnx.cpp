@@ -17,7 +17,8 @@ using Table = std::map<std::string_view, std::string_view>;
 
 // Field numbers of onnx.proto.
 enum : std::uint64_t { model_graph = 7, model_metadata = 14, entry_key = 1, entry_value = 2 };
-enum : std::uint64_t { graph_node = 1, graph_output = 12, value_name = 1 };
+enum : std::uint64_t { graph_node = 1, graph_constant = 5, graph_output = 12, value_name = 1 };
+enum : std::uint64_t { tensor_name = 8, tensor_bytes = 9 };
 enum : std::uint64_t { node_input = 1, node_output = 2, node_operator = 4, node_attribute = 5 };
 enum : std::uint64_t { attribute_name = 1, attribute_int = 3, attribute_floats = 7 };
 enum : std::uint64_t { attribute_ints = 8, attribute_strings = 9 };
@@ -38,10 +39,11 @@ void insert(Table& table, std::string_view key, std::string_view value) {
   require(table.size() < max_entries && table.emplace(key, value).second);
 }
 
-// The operators and their wiring as one line of text, and the tree operator's attributes.
+// The operators and their wiring as one line of text, the tree operator's attributes, and tensors.
 struct Graph {
   std::string outline;
   Table attributes;
+  Table constants;
 };
 
 Graph read_graph(std::string_view message) {
@@ -50,6 +52,8 @@ Graph read_graph(std::string_view message) {
   for (Fields fields(message); fields.next();) {
     if (fields.number() == graph_output)
       outputs.append(" ").append(field(fields.bytes(), value_name));
+    if (fields.number() == graph_constant)
+      insert(graph.constants, field(fields.bytes(), tensor_name), fields.bytes());
     if (fields.number() != graph_node) continue;
     const std::string_view name = field(fields.bytes(), node_operator);
     graph.outline.append(name);
@@ -66,21 +70,74 @@ Graph read_graph(std::string_view message) {
   return graph;
 }
 
-std::string outline(const std::string& link_operator, bool grouped) {
-  const std::string start = "Cast<features>inputs TreeEnsembleRegressor<inputs>";
-  if (!grouped)
-    return start + "margin Cast<margin>wide " + link_operator +
-           "<wide>linked Cast<linked>score = score margin";
-  return start + "sums Reshape<sums<shape>groups Cast<groups>wide ReduceMean<wide>mean_margin " +
-         "Cast<mean_margin>margin " + link_operator +
-         "<wide>linked ReduceMean<linked>mean_score Cast<mean_score>score = score margin";
+// The outline that the writer gives this model.
+std::string outline(const ForestSpec& spec, const std::string& link_operator) {
+  const std::string prefix = spec.nan_score ? "plain_" : "";
+  const std::string score = prefix + "score ", margin = prefix + "margin";
+  std::string text = "Cast<features>inputs ";
+  if (spec.missing_range)
+    text =
+        "GreaterOrEqual<features<missing_low>above LessOrEqual<features<missing_high>below "
+        "And<above<below>missing Where<missing<nan<features>mapped Cast<mapped>inputs ";
+  if (!spec.matrix.empty())
+    text =
+        "Cast<features>column Gemm<column<matrix>product Cast<product>mapped Cast<mapped>inputs ";
+  text += "TreeEnsembleRegressor<inputs>";
+  if (spec.base.size() <= spec.n_outputs)
+    text +=
+        margin + " Cast<" + margin + ">wide " + link_operator + "<wide>linked Cast<linked>" + score;
+  else
+    text +=
+        "sums Reshape<sums<shape>groups Cast<groups>wide ReduceMean<wide>mean_margin "
+        "Cast<mean_margin>" +
+        margin + " " + link_operator +
+        "<wide>linked ReduceMean<linked>mean_score Cast<mean_score>" + score;
+  if (spec.nan_score)
+    text +=
+        "IsNaN<features>is_nan Cast<is_nan>flags ReduceMax<flags>flag Cast<flag>any_nan "
+        "Where<any_nan<nan_score<plain_score>score Where<any_nan<nan_score<plain_margin>margin ";
+  return text + "= score margin";
 }
 
-Link link_of(const Graph& graph, bool grouped) {
-  if (graph.outline == outline("Identity", grouped)) return Link::identity;
-  if (graph.outline == outline("Sigmoid", grouped)) return Link::sigmoid;
-  require(graph.outline == outline("Softmax", grouped));
+Link link_of(const Graph& graph, const ForestSpec& spec) {
+  if (graph.outline == outline(spec, "Identity")) return Link::identity;
+  if (graph.outline == outline(spec, "Sigmoid")) return Link::sigmoid;
+  if (graph.outline == outline(spec, "Tanh")) return Link::tanh;
+  if (graph.outline == outline(spec, "Exp")) return Link::exp;
+  require(graph.outline == outline(spec, "Softmax"));
   return Link::softmax;
+}
+
+Task task_of(std::string_view name) {
+  if (name == "probability") return Task::probability;
+  if (name == "discriminant") return Task::discriminant;
+  require(name == "regression");
+  return Task::regression;
+}
+
+// The `size` values of a tensor, or none if the graph does not have it.
+template <class Real>
+std::vector<Real> constant(const Graph& graph, std::string_view name, std::size_t size) {
+  std::vector<Real> values;
+  const auto entry = graph.constants.find(name);
+  if (entry == graph.constants.end()) return values;
+  for (Fields fields(entry->second); fields.next();) {
+    if (fields.number() != tensor_bytes) continue;
+    require(values.empty() && fields.bytes().size() == size * sizeof(Real));
+    fields.each_real<Real>([&](Real value) { values.push_back(value); });
+  }
+  require(values.size() == size);
+  return values;
+}
+
+void read_input_rules(const Graph& graph, ForestSpec& spec) {
+  const std::size_t width = spec.feature_names.size();
+  spec.matrix = constant<double>(graph, "matrix", width * width);
+  const auto low = constant<float>(graph, "missing_low", 1);
+  const auto high = constant<float>(graph, "missing_high", 1);
+  if (!low.empty() && !high.empty()) spec.missing_range = {low[0], high[0]};
+  if (const auto score = constant<float>(graph, "nan_score", 1); !score.empty())
+    spec.nan_score = score[0];
 }
 
 // Hands out each attribute once, so that any left over can be refused.
@@ -100,7 +157,7 @@ class Attributes {
 
   std::vector<float> floats(std::string_view name) {
     return read<float>(name, attribute_floats,
-                       [](const Fields& fields, auto append) { fields.each_float(append); });
+                       [](const Fields& fields, auto append) { fields.each_real<float>(append); });
   }
 
   std::vector<bool> leaf_flags() {
@@ -155,7 +212,8 @@ std::vector<Tree> read_trees(Attributes& attributes) {
     require(leaf < leaf_trees.size());
     const auto sum = static_cast<std::size_t>(leaf_sums[leaf]);
     if (node_ids[i] == 0) trees.push_back({{}, sum});
-    require(static_cast<std::size_t>(tree_ids[i]) + 1 == trees.size());
+    require(static_cast<std::size_t>(tree_ids[i]) + 1 == trees.size() &&
+            trees.size() <= limits::trees);
     Tree& tree = trees.back();
     require(static_cast<std::size_t>(node_ids[i]) == tree.nodes.size() && missing[i] <= 1);
     if (is_leaf[i]) {
@@ -194,7 +252,7 @@ Forest Forest::from_onnx(std::string_view bytes) {
     if (fields.number() == model_metadata)
       insert(metadata, field(fields.bytes(), entry_key), field(fields.bytes(), entry_value));
   if (metadata.count("hepgrove_format") == 0)
-    throw ModelError("this is not an ONNX file written by hepgrove, or it is cut off");
+    throw ModelError("this is cut off, or was not written by hepgrove: see 'hepgrove convert'");
   if (const std::size_t format = count(metadata["hepgrove_format"]); format != 1)
     throw ModelError("the model has format " + std::to_string(format) + ": upgrade hepgrove");
 
@@ -204,7 +262,9 @@ Forest Forest::from_onnx(std::string_view bytes) {
   spec.feature_names = lines(metadata["feature_names"]);
   spec.n_outputs = count(metadata["n_outputs"]);
   spec.base = attributes.floats("base_values");
-  spec.link = link_of(graph, spec.base.size() > spec.n_outputs);
+  spec.task = task_of(metadata["task"]);
+  read_input_rules(graph, spec);
+  spec.link = link_of(graph, spec);
   spec.trees = read_trees(attributes);
   const auto n_sums = attributes.integers("n_targets", attribute_int);
   require(n_sums.size() == 1 && static_cast<std::size_t>(n_sums[0]) == spec.base.size());

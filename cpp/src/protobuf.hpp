@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include <hepgrove/forest.hpp>
 
@@ -46,15 +47,18 @@ class Fields {
     for (std::string_view packed = bytes(); !packed.empty();) visit(varint(packed));
   }
 
-  template <class Visit>
-  void each_float(Visit visit) const {
-    for (std::string_view packed = wire_ == wire_fixed32 ? bytes_ : bytes(); !packed.empty();) {
-      std::uint32_t bits = 0, shift = 0;
-      for (const char byte : take(packed, 4)) {
-        bits |= std::uint32_t{static_cast<std::uint8_t>(byte)} << shift;
+  /// For `float` or `double`.
+  template <class Real, class Visit>
+  void each_real(Visit visit) const {
+    using Bits = std::conditional_t<sizeof(Real) == 4, std::uint32_t, std::uint64_t>;
+    const bool single = wire_ == (sizeof(Real) == 4 ? wire_fixed32 : wire_fixed64);
+    for (std::string_view packed = single ? bytes_ : bytes(); !packed.empty();) {
+      Bits bits = 0, shift = 0;
+      for (const char byte : take(packed, sizeof(Real))) {
+        bits |= Bits{static_cast<std::uint8_t>(byte)} << shift;
         shift += 8;
       }
-      visit(bit_cast<float>(bits));
+      visit(bit_cast<Real>(bits));
     }
   }
 

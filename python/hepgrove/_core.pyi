@@ -6,6 +6,10 @@ import numpy as np
 
 from hepgrove.arrays import Array
 
+MAX_FEATURES: int
+MAX_NODES: int
+MAX_OUTPUTS: int
+MAX_TREES: int
 NODE: np.dtype[Any]
 TRILEPTON_FEATURES: tuple[str, ...]
 Z_MASS: float
@@ -16,6 +20,13 @@ class Link(Enum):
     identity = 0
     sigmoid = 1
     softmax = 2
+    tanh = 3
+    exp = 4
+
+class Task(Enum):
+    probability = 0
+    discriminant = 1
+    regression = 2
 
 class Forest:
     def __init__(
@@ -25,9 +36,11 @@ class Forest:
         base: Sequence[float],
         n_outputs: int,
         link: Link,
+        task: Task = ...,
+        matrix: Sequence[float] = ...,
+        missing_range: Sequence[float] | None = None,
+        nan_score: float | None = None,
     ) -> None: ...
-    @staticmethod
-    def load(path: bytes) -> Forest: ...
     @staticmethod
     def from_onnx(data: bytes) -> Forest: ...
     @property
@@ -38,6 +51,14 @@ class Forest:
     def base(self) -> list[float]: ...
     @property
     def link(self) -> Link: ...
+    @property
+    def task(self) -> Task: ...
+    @property
+    def matrix(self) -> list[float]: ...
+    @property
+    def missing_range(self) -> list[float] | None: ...
+    @property
+    def nan_score(self) -> float | None: ...
     def trees(self) -> list[tuple[Array, int]]: ...
     def score(self, rows: Array, linked: bool, threads: int) -> Array: ...
 

@@ -58,3 +58,15 @@ def blaming(place: object) -> Iterator[None]:
         yield
     except HepgroveError as error:
         raise HepgroveError(f"{place}: {error}") from None
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Damaged bytes can raise anything in the libraries that decode them."""
+    try:
+        yield
+    except (HepgroveError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise HepgroveError(f"is damaged in {what} ({cause}): copy or make it again") from error

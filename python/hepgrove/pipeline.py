@@ -35,6 +35,18 @@ def train(
         return training.train(plan, selecting.select(plan, folder, workers), folder, workers)
 
 
+def export(
+    study: Study | PathLike, output: PathLike, *, executor: Executor | None = None
+) -> list[Path]:
+    """Select and train, then write the tables and scores as ROOT trees and histograms."""
+    from hepgrove.study import export as exporting
+
+    with _opened(study, output, executor) as (plan, folder, workers):
+        selection = selecting.select(plan, folder, workers)
+        trained = training.train(plan, selection, folder, workers)
+        return exporting.export(plan, selection, trained, folder)
+
+
 def run(
     study: Study | PathLike,
     output: PathLike,

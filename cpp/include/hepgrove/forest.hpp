@@ -1,9 +1,11 @@
 // Tree ensembles: their one form, and scoring.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -21,6 +23,7 @@ namespace limits {
 inline constexpr std::size_t features = 2000;
 inline constexpr std::size_t outputs = 256;
 inline constexpr std::size_t groups = 4096;
+inline constexpr std::size_t trees = 1'000'000;
 inline constexpr std::size_t nodes_per_tree = 1'000'000;
 inline constexpr std::size_t nodes = 30'000'000;
 inline constexpr std::size_t file_bytes = 2'147'483'647;  // Protobuf's own limit.
@@ -40,7 +43,10 @@ struct Tree {
   std::size_t sum = 0;  ///< The sum that it adds to: `group * n_outputs + output`.
 };
 
-enum class Link { identity, sigmoid, softmax };
+enum class Link { identity, sigmoid, softmax, tanh, exp };
+
+/// What the output means. It changes no score, but decides how a model is exported.
+enum class Task { probability, discriminant, regression };
 
 /// Each group adds its leaves to `base`, one sum per output, and applies the link function.
 /// The score is the mean over groups; the margin is the mean of the sums themselves.
@@ -50,6 +56,14 @@ struct ForestSpec {
   std::vector<float> base;  ///< One per sum.
   std::size_t n_outputs = 1;
   Link link = Link::identity;
+  Task task = Task::probability;
+
+  /// If not empty, the trees see `matrix * x`, rounded to float. It is square, and stored by rows.
+  std::vector<double> matrix;
+  /// Inputs within these bounds, inclusive, count as NaN. Not together with a matrix.
+  std::optional<std::array<float, 2>> missing_range;
+  /// The score and margin of an event with any NaN input. TMVA's Reader gives -999.
+  std::optional<float> nan_score;
 };
 
 /// An immutable model, cheap to copy. Scoring is thread-safe, allocates nothing unless asked for

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from hepgrove._version import VERSION
+from hepgrove.cli import models
 from hepgrove.errors import HepgroveError, describe
 
 app = typer.Typer(
@@ -41,6 +42,7 @@ _STAGES = {
     "train": "Select, then write the models and their held-out scores.",
     "evaluate": "Select and train, then write results.json.",
     "report": "Bring every stage up to date, then write report.html and the plots.",
+    "export": "Select and train, then write ROOT trees and histograms.",
 }
 
 
@@ -88,6 +90,8 @@ def _stage_command(
 
 for _name, _help in _STAGES.items():
     app.command(_name, help=_help, short_help=_help)(_stage_command)
+for _command in (models.convert, models.predict, models.objects, models.config):
+    app.command(short_help=_command.__doc__)(_command)
 
 
 def _run_stage(
@@ -111,6 +115,8 @@ def _run_stage(
         if stage == "select":
             terminal.show_cutflows(pipeline.select(study, output, executor=executor).cutflows)
             print(f"Tables: {folder.table('*')}\nCutflows: {folder.cutflow}")
+        elif stage == "export":
+            print(*pipeline.export(study, output, executor=executor), sep="\n")
         elif stage == "train":
             terminal.show_training(pipeline.train(study, output, executor=executor), folder)
         else:

@@ -98,10 +98,21 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
             wanted[collection] = list(dict.fromkeys([*wanted.get(collection, []), *leaves]))
         return wanted
 
-    def run(self, events: Events, first_entry: int) -> Chunk:
+    def trigger_settings(self) -> Sequence[float]:
+        """The settings that ``hepgrove-trigger`` needs to compute the features."""
+        return ()
+
+    def trigger_objects(self, events: Events, cutflow: Cutflow) -> Sequence[ak.Array]:
+        """As `select`, but return the objects that the features are computed from."""
+        raise HepgroveError(f"hepgrove-trigger does not know the {type(self).__name__} analysis")
+
+    def start(self, events: Events, first_entry: int) -> Cutflow:
         _refuse_non_finite(events, first_entry)
-        weights = ak.to_numpy(only(events, "Event").Weight).astype(np.float64)
-        cutflow = Cutflow(weights)
+        return Cutflow(ak.to_numpy(only(events, "Event").Weight).astype(np.float64))
+
+    def run(self, events: Events, first_entry: int) -> Chunk:
+        cutflow = self.start(events, first_entry)
+        has_negative_weights = bool((cutflow.weights < 0).any())
         found = self.select(events, cutflow)
         columns = {
             name: np.asarray(found[name], dtype=np.float32)
@@ -112,7 +123,7 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
                 raise HepgroveError(f"'{name}' must have one value for each selected event")
         columns["generator_weight"] = cutflow.weights
         columns["entry"] = cutflow.kept + first_entry
-        return Chunk(columns, tuple(cutflow.steps), bool((weights < 0).any()))
+        return Chunk(columns, tuple(cutflow.steps), has_negative_weights)
 
     def process(self, events: Any) -> dict[str, Selected]:
         """coffea's entry point, for BaseSchema or DelphesSchema."""

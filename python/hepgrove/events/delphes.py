@@ -12,7 +12,7 @@ import numpy as np
 import uproot
 
 from hepgrove.arrays import Array
-from hepgrove.errors import HepgroveError, blaming
+from hepgrove.errors import HepgroveError, blaming, decoding
 from hepgrove.events import baskets
 
 # Collections and the leaves wanted of each, as in {"Jet": ["PT", "Eta"]}.
@@ -55,7 +55,7 @@ def open_delphes(path: Path, tree: str, branches: Branches) -> Iterator["Reader"
     """Open a file and check that it has the branches. Errors inside the block name the file."""
     names = {f"{name}.{leaf}" for name, leaves in branches.items() for leaf in leaves}
     with path.open("rb") as file, blaming(path):
-        with _decoding("its list of branches"):
+        with decoding("its list of branches"):
             directory = uproot.open(
                 file, handler=uproot.ObjectSource, use_threads=False, array_cache=None
             )
@@ -103,7 +103,7 @@ class Reader:
     def _collection(self, name: str, start: int, stop: int) -> ak.Array:
         contents: list[Any] = []
         for leaf in self._branches[name]:
-            with _decoding(f"branch {name}.{leaf}"):
+            with decoding(f"branch {name}.{leaf}"):
                 # A collection's leaves share their offsets, so the first one's serve for all.
                 found = self.leaves[f"{name}.{leaf}"].read(start, stop, with_offsets=not contents)
             if found[1] is not None:
@@ -134,15 +134,3 @@ def _find_with_uproot(tree: Any, branches: Branches) -> tuple[int, dict[str, _Up
             )
         leaves[name] = _UprootLeaf(available[name], available[name].uncompressed_bytes)
     return int(tree.num_entries), leaves
-
-
-@contextmanager
-def _decoding(what: str) -> Iterator[None]:
-    """Damaged bytes can raise anything in uproot and the decompressors."""
-    try:
-        yield
-    except (HepgroveError, MemoryError):
-        raise
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise HepgroveError(f"is damaged in {what} ({cause}): copy or make it again") from error

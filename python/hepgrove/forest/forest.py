@@ -1,8 +1,7 @@
 """`Forest`: any tree ensemble, scored by the C++ engine."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -12,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from hepgrove import _core, files
 from hepgrove.arrays import Array
-from hepgrove.errors import HepgroveError, suggest
+from hepgrove.errors import HepgroveError, blaming, suggest
 from hepgrove.execution.cores import available_cores
+from hepgrove.forest import loading
 from hepgrove.forest.form import Trainer
 from hepgrove.forest.parity import Witness
 
@@ -22,6 +22,12 @@ _CONVERTERS = {
     "lightgbm": "hepgrove.forest.lightgbm_models",
     "sklearn": "hepgrove.forest.sklearn_models",
     "xgboost": "hepgrove.forest.xgboost_models",
+}
+# A file's ending and `via`, and the module whose write() makes it.
+_WRITERS: dict[tuple[str, str | None], str] = {
+    (".onnx", None): "hepgrove.forest.onnx_format",
+    (".onnx", "onnxmltools"): "hepgrove.forest.onnxmltools_export",
+    (".xml", None): "hepgrove.forest.tmva_export",
 }
 
 
@@ -61,38 +67,43 @@ class Forest:
                 "pass a fitted scikit-learn, XGBoost or LightGBM model"
             )
         form, trainer = import_module(_CONVERTERS[library]).convert(fitted)
-        if feature_names is None:
-            feature_names = form.feature_names or [f"f{i}" for i in range(form.n_features)]
-        names = [str(name) for name in feature_names]
-        if len(names) != form.n_features:
-            raise HepgroveError(f"the model has {form.n_features} features, not {len(names)}")
-        if names != form.feature_names and set(names) == set(form.feature_names or ()):
-            raise HepgroveError(f"give feature_names in training order: {form.feature_names}")
-        with _as_user_error():
-            core = _core.Forest(names, form.trees, form.base, form.n_outputs, form.link)
+        core = form.build(feature_names)
         real_rows = None if rows is None else cls(core)._as_rows(rows)
         witness = Witness.record(core, trainer, real_rows)
         witness.check_engine(core)
         return cls(core, witness)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read an ONNX file written by `save`."""
-        with _as_user_error():
-            return cls(_core.Forest.load(os.fsencode(path)))
+    def load(cls, path: str | os.PathLike[str], feature_names: Sequence[str] | None = None) -> Self:
+        """Read ONNX, TMVA XML, XGBoost JSON or UBJ, or LightGBM text, plain or gzipped.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write ONNX, once it has given the source's answers in our engine and in ONNX Runtime."""
-        from hepgrove.forest.onnx_format import to_onnx
+        The format is told from the contents. What the tree form cannot hold exactly is refused.
+        `feature_names`, in training order, replace those of the file.
+        """
+        with blaming(path):
+            return cls(*loading.read(Path(path), feature_names))
 
-        if Path(path).suffix.lower() != ".onnx":
-            raise HepgroveError(f"{path}: a model's file name must end in .onnx")
-        witness = self._witness or Witness.record(
-            self._core, Trainer(predict=self.predict, margin=self.margin), None
-        )
-        data = to_onnx(self._core)
-        witness.check_onnx(data)
+    def save(self, path: str | os.PathLike[str], *, via: str | None = None) -> None:
+        """Write ``.onnx`` or, for TMVA, ``.xml``, once the file has given the source's answers.
+
+        With ``via="onnxmltools"``, the ONNX file is that package's graph instead of ours.
+        """
+        key = Path(path).suffix.lower(), via
+        with blaming(path):
+            if key not in _WRITERS:
+                raise HepgroveError(
+                    "a model's name must end in .onnx or, for TMVA, in .xml; "
+                    "the only 'via' is onnxmltools, for .onnx"
+                )
+            witness = self._witness or Witness.record(
+                self._core, Trainer(predict=self.predict, margin=self.margin), None
+            )
+            data = import_module(_WRITERS[key]).write(self._core, witness)
         files.write_bytes(Path(path), data)
+
+    @property
+    def n_outputs(self) -> int:
+        return self._core.n_outputs
 
     @property
     def feature_names(self) -> list[str]:
@@ -109,7 +120,7 @@ class Forest:
         Parameters
         ----------
         x
-            One row per event, rounded to float32. NaN means missing. The columns of a pandas or
+            One row per event, or one row alone, rounded to float32. NaN means missing. The columns of a pandas or
             Arrow table, a record array or a dictionary are matched by name.
         threads
             By default every core, if the batch is large enough to repay them. The result is
@@ -148,6 +159,8 @@ class Forest:
         elif isinstance(x, np.ma.MaskedArray):
             x = np.ma.filled(x.astype(np.float32), np.nan)
         rows = np.ascontiguousarray(x, dtype=np.float32)
+        if rows.ndim == 1 and len(rows) == len(self._names):
+            return rows[np.newaxis]
         if rows.ndim != 2 or rows.shape[1] != len(self._names):
             raise HepgroveError(
                 f"expected an array of shape (events, {len(self._names)}), not {rows.shape}"
@@ -176,11 +189,3 @@ def _thread_count(threads: int | None) -> int:
 
 def _from_onnx(data: bytes, witness: Witness | None) -> Forest:
     return Forest(_core.Forest.from_onnx(data), witness)
-
-
-@contextmanager
-def _as_user_error() -> Iterator[None]:
-    try:
-        yield
-    except _core.ModelError as error:
-        raise HepgroveError(str(error)) from None

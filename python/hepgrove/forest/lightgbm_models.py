@@ -1,21 +1,24 @@
-"""LightGBM's boosters and its scikit-learn wrappers."""
+"""LightGBM's boosters, its scikit-learn wrappers, and its text files."""
 
 from typing import Any
 
-import lightgbm
 import numpy as np
 
-from hepgrove._core import Link
+from hepgrove import _core
+from hepgrove._core import Link, Task
 from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError, suggest
-from hepgrove.forest.form import Form, Trainer, make_nodes
+from hepgrove.forest.form import CATEGORICAL, Form, Trainer, limited, make_nodes
 
-_LINKS = {
-    "binary": Link.sigmoid,
-    "cross_entropy": Link.sigmoid,
-    "multiclassova": Link.sigmoid,
-    "multiclass": Link.softmax,
-    "regression": Link.identity,
+_OBJECTIVES = {
+    **dict.fromkeys(["binary", "cross_entropy", "multiclassova"], (Link.sigmoid, Task.probability)),
+    "multiclass": (Link.softmax, Task.probability),
+    "custom": (Link.identity, Task.discriminant),
+    **dict.fromkeys(
+        ["regression", "regression_l1", "huber", "fair", "quantile", "mape"],
+        (Link.identity, Task.regression),
+    ),
+    **dict.fromkeys(["poisson", "gamma", "tweedie"], (Link.exp, Task.regression)),
 }
 # LightGBM reads every input up to this size as zero.
 _ZERO = np.float32(1e-35)
@@ -24,34 +27,57 @@ _CATEGORICAL, _DEFAULT_LEFT, _MISSING_IS_ZERO, _MISSING_IS_NAN = 1, 2, 4, 8
 
 
 def convert(model: Any) -> tuple[Form, Trainer]:
-    booster = model if isinstance(model, lightgbm.Booster) else getattr(model, "_Booster", None)
+    booster = model if hasattr(model, "model_to_string") else getattr(model, "_Booster", None)
     if booster is None:
         raise HepgroveError(f"this {type(model).__name__} is not a fitted LightGBM model")
     # Like predict(), this ends at the best round if training stopped early.
-    text = booster.model_to_string().partition("\nend of trees")[0]
-    header, *trees = (_entries(block) for block in text.split("\nTree="))
-
-    objective, *options = header.get("objective", "custom").split()
-    if objective not in _LINKS or "sqrt" in options:
-        name = " ".join([objective, *options])
-        raise HepgroveError(f"cannot convert objective {name}: {suggest('', _LINKS)}")
-    n_outputs = int(header["num_tree_per_iteration"])
-    scale = float(dict(option.split(":") for option in options).get("sigmoid", 1))
-    if "average_output" in header:
-        scale /= len(trees) // n_outputs
-    names = header["feature_names"].split(" ")
-    form = Form(
-        trees=[(_nodes(tree, scale), i % n_outputs) for i, tree in enumerate(trees)],
-        base=[0.0] * n_outputs,
-        link=_LINKS[objective],
-        n_outputs=n_outputs,
-        n_features=len(names),
-        feature_names=None if names == [f"Column_{i}" for i in range(len(names))] else names,
-    )
+    form, scale = _parse(booster.model_to_string())
     return form, Trainer(
         predict=lambda rows: np.asarray(booster.predict(rows)),
         margin=lambda rows: scale * np.asarray(booster.predict(rows, raw_score=True)),
     )
+
+
+def read(data: bytes) -> Form:
+    return _parse(data.decode().replace("\r\n", "\n"))[0]
+
+
+def _parse(text: str) -> tuple[Form, float]:
+    """The model, and the factor by which its leaves differ from LightGBM's."""
+    text, end, _ = text.partition("\nend of trees")
+    if not end:
+        raise HepgroveError("is cut off before 'end of trees': copy or save it again")
+    limited(text.count("\nTree="), _core.MAX_TREES, "trees")
+    header, *trees = (_entries(block) for block in text.split("\nTree="))
+    objective, *options = header.get("objective", "custom").split()
+    if objective not in _OBJECTIVES or "sqrt" in options:
+        name = " ".join([objective, *options])
+        raise HepgroveError(f"cannot convert objective {name}: {suggest('', _OBJECTIVES)}")
+    n_outputs = limited(int(header["num_tree_per_iteration"]), _core.MAX_OUTPUTS, "outputs")
+    if len(trees) % n_outputs or len(header.get("tree_sizes", "").split()) not in (0, len(trees)):
+        raise HepgroveError("lacks some of its trees: copy or save it again")
+    scale = float(dict(option.split(":") for option in options).get("sigmoid", 1))
+    if "average_output" in header:
+        scale /= len(trees) // n_outputs
+    kinds = np.bitwise_or.reduce(
+        [int(k) for tree in trees for k in {*tree["decision_type"].split(), 0}]
+    )
+    if kinds & _CATEGORICAL:
+        raise HepgroveError(CATEGORICAL)
+    if kinds & _MISSING_IS_ZERO and kinds & _MISSING_IS_NAN:
+        raise HepgroveError("cannot convert a model of which only a part has zero_as_missing")
+    names = header["feature_names"].split(" ")
+    form = Form(
+        trees=[(_nodes(tree, scale), i % n_outputs) for i, tree in enumerate(trees)],
+        base=[0.0] * n_outputs,
+        link=_OBJECTIVES[objective][0],
+        task=_OBJECTIVES[objective][1],
+        n_outputs=n_outputs,
+        n_features=len(names),
+        feature_names=None if names == [f"Column_{i}" for i in range(len(names))] else names,
+        missing_range=[-float(_ZERO), float(_ZERO)] if kinds & _MISSING_IS_ZERO else None,
+    )
+    return form, scale
 
 
 def _entries(block: str) -> dict[str, str]:
@@ -65,13 +91,11 @@ def _nodes(tree: dict[str, str], scale: float) -> Array:
     kind, threshold = read("decision_type", int), read("threshold", float)
     if tree.get("is_linear") == "1":
         raise HepgroveError("cannot convert linear_tree: train with constant leaves")
-    if np.any(kind & _CATEGORICAL):
-        raise HepgroveError("cannot convert categorical splits: encode those features as numbers")
-    if np.any(kind & _MISSING_IS_ZERO):
-        raise HepgroveError("cannot convert zero_as_missing: mark missing values as NaN")
 
     # A split that saw no NaN in training treats it as zero.
-    missing_left = np.where(kind & _MISSING_IS_NAN, kind & _DEFAULT_LEFT, threshold >= 0)
+    missing_left = np.where(
+        kind & (_MISSING_IS_NAN | _MISSING_IS_ZERO), kind & _DEFAULT_LEFT, threshold >= 0
+    )
     edge = np.where(threshold >= 0, _ZERO, np.nextafter(-_ZERO, np.float32(-1)))
     threshold = np.where(np.abs(threshold) <= _ZERO, edge, threshold)
 

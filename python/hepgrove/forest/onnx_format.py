@@ -1,17 +1,27 @@
 """Writes a forest as a graph of standard ONNX operators. ``cpp/src/onnx.cpp`` reads it back."""
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, TensorProto, helper
+from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
 
 from hepgrove import _core
 from hepgrove._version import VERSION
+from hepgrove.arrays import Array
+from hepgrove.forest.parity import Witness
 
 FORMAT = 1
 _LINK_OPERATORS = {
     _core.Link.identity: "Identity",
     _core.Link.sigmoid: "Sigmoid",
     _core.Link.softmax: "Softmax",
+    _core.Link.tanh: "Tanh",
+    _core.Link.exp: "Exp",
 }
+
+
+def write(forest: _core.Forest, witness: Witness) -> bytes:
+    data = to_onnx(forest)
+    witness.check_onnx(data)
+    return data
 
 
 def to_onnx(forest: _core.Forest) -> bytes:
@@ -20,30 +30,20 @@ def to_onnx(forest: _core.Forest) -> bytes:
     In between the graph works in double precision, which makes ONNX Runtime add the leaves as our
     engine does, and avoids its float32 sigmoid, which is coarse in the tails.
     """
-    n_groups = len(forest.base) // forest.n_outputs
-    link = _LINK_OPERATORS[forest.link]
-    nodes = [_cast("features", "inputs", TensorProto.DOUBLE)]
-    constants = []
-    if n_groups == 1:
+    constants: dict[str, Array] = {}
+    prefix = "" if forest.nan_score is None else "plain_"
+    nodes = [*_inputs(forest, constants), *_outputs(forest, prefix, constants)]
+    if forest.nan_score is not None:
+        constants["nan_score"] = np.array(forest.nan_score, dtype=np.float32)
         nodes += [
-            _trees(forest, "margin"),
-            _cast("margin", "wide", TensorProto.DOUBLE),
-            helper.make_node(link, ["wide"], ["linked"]),
-            _cast("linked", "score", TensorProto.FLOAT),
+            helper.make_node("IsNaN", ["features"], ["is_nan"]),
+            _cast("is_nan", "flags", TensorProto.FLOAT),
+            helper.make_node("ReduceMax", ["flags"], ["flag"], axes=[1]),
+            _cast("flag", "any_nan", TensorProto.BOOL),
+            helper.make_node("Where", ["any_nan", "nan_score", "plain_score"], ["score"]),
+            helper.make_node("Where", ["any_nan", "nan_score", "plain_margin"], ["margin"]),
         ]
-    else:
-        shape = [0, n_groups, forest.n_outputs]
-        constants.append(helper.make_tensor("shape", TensorProto.INT64, [3], shape))
-        nodes += [
-            _trees(forest, "sums"),
-            helper.make_node("Reshape", ["sums", "shape"], ["groups"]),
-            _cast("groups", "wide", TensorProto.DOUBLE),
-            helper.make_node("ReduceMean", ["wide"], ["mean_margin"], axes=[1], keepdims=0),
-            _cast("mean_margin", "margin", TensorProto.FLOAT),
-            helper.make_node(link, ["wide"], ["linked"]),
-            helper.make_node("ReduceMean", ["linked"], ["mean_score"], axes=[1], keepdims=0),
-            _cast("mean_score", "score", TensorProto.FLOAT),
-        ]
+    tensors = [numpy_helper.from_array(values, name) for name, values in constants.items()]
     widths = {
         "features": len(forest.feature_names),
         "score": forest.n_outputs,
@@ -54,7 +54,7 @@ def to_onnx(forest: _core.Forest) -> bytes:
         for name, width in widths.items()
     )
     model = helper.make_model(
-        helper.make_graph(nodes, "forest", [features], outputs, constants),
+        helper.make_graph(nodes, "forest", [features], outputs, tensors),
         ir_version=8,
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)],
         producer_name="hepgrove",
@@ -64,9 +64,55 @@ def to_onnx(forest: _core.Forest) -> bytes:
         "hepgrove_format": str(FORMAT),
         "feature_names": "\n".join(forest.feature_names),
         "n_outputs": str(forest.n_outputs),
+        "task": forest.task.name,
     }
     helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())
+
+
+def _inputs(forest: _core.Forest, constants: dict[str, Array]) -> list[NodeProto]:
+    nodes = []
+    if bounds := forest.missing_range:
+        values = {"missing_low": bounds[0], "missing_high": bounds[1], "nan": np.nan}
+        constants |= {name: np.array(value, dtype=np.float32) for name, value in values.items()}
+        nodes = [
+            helper.make_node("GreaterOrEqual", ["features", "missing_low"], ["above"]),
+            helper.make_node("LessOrEqual", ["features", "missing_high"], ["below"]),
+            helper.make_node("And", ["above", "below"], ["missing"]),
+            helper.make_node("Where", ["missing", "nan", "features"], ["mapped"]),
+        ]
+    elif matrix := forest.matrix:
+        constants["matrix"] = np.reshape(matrix, (len(forest.feature_names), -1))
+        nodes = [
+            _cast("features", "column", TensorProto.DOUBLE),
+            helper.make_node("Gemm", ["column", "matrix"], ["product"], transB=1),
+            _cast("product", "mapped", TensorProto.FLOAT),
+        ]
+    return [*nodes, _cast("mapped" if nodes else "features", "inputs", TensorProto.DOUBLE)]
+
+
+def _outputs(forest: _core.Forest, prefix: str, constants: dict[str, Array]) -> list[NodeProto]:
+    score, margin = f"{prefix}score", f"{prefix}margin"
+    link = helper.make_node(_LINK_OPERATORS[forest.link], ["wide"], ["linked"])
+    n_groups = len(forest.base) // forest.n_outputs
+    if n_groups == 1:
+        return [
+            _trees(forest, margin),
+            _cast(margin, "wide", TensorProto.DOUBLE),
+            link,
+            _cast("linked", score, TensorProto.FLOAT),
+        ]
+    constants["shape"] = np.array([0, n_groups, forest.n_outputs], dtype=np.int64)
+    return [
+        _trees(forest, "sums"),
+        helper.make_node("Reshape", ["sums", "shape"], ["groups"]),
+        _cast("groups", "wide", TensorProto.DOUBLE),
+        helper.make_node("ReduceMean", ["wide"], ["mean_margin"], axes=[1], keepdims=0),
+        _cast("mean_margin", margin, TensorProto.FLOAT),
+        link,
+        helper.make_node("ReduceMean", ["linked"], ["mean_score"], axes=[1], keepdims=0),
+        _cast("mean_score", score, TensorProto.FLOAT),
+    ]
 
 
 def _cast(source: str, target: str, to: int) -> NodeProto:

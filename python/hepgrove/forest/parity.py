@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,56 +22,77 @@ class Witness:
 
     rows: Array
     scores: Array
-    margins: Array
+    margins: Array | None
     tolerance: float
 
     @classmethod
     def record(cls, forest: _core.Forest, trainer: Trainer, real_rows: Array | None) -> Self:
         trees = forest.trees()
         rng = np.random.default_rng(0)
-        if real_rows is None or len(real_rows) == 0:
-            real_rows = _rows_among_thresholds(trees, len(forest.feature_names), rng)
+        # Thresholds apply to the inputs after the matrix, so rows are made there and mapped back.
+        width = len(forest.feature_names)
+        matrix = np.reshape(forest.matrix, (width, width)) if forest.matrix else None
+        if real_rows is None or len(real_rows) == 0 or matrix is not None:
+            real_rows = _rows_among_thresholds(trees, width, rng)
         rows = real_rows[rng.permutation(len(real_rows))[:_REAL_ROWS]]
-        rows = np.concatenate([rows, *_rows_on_thresholds(trees, rows, trainer.takes_nan, rng)])
+        special = [*[np.nan] * trainer.takes_nan, *(forest.missing_range or ())]
+        rows = np.concatenate([rows, *_rows_on_thresholds(trees, rows, special, rng)])
         with warnings.catch_warnings(), np.errstate(over="ignore", invalid="ignore"):
             warnings.filterwarnings("ignore", "X does not have valid feature names")
-            scores, margins = trainer.predict(rows), trainer.margin(rows)
+            if matrix is not None:
+                rows = (rows @ np.linalg.pinv(matrix).T).astype(np.float32)
+            scores, margins = trainer.predict(rows), trainer.margin and trainer.margin(rows)
         shape = (len(rows), forest.n_outputs)
         return cls(
-            rows, np.reshape(scores, shape), np.reshape(margins, shape), _tolerance(forest, trees)
+            rows,
+            np.reshape(scores, shape),
+            None if margins is None else np.reshape(margins, shape),
+            _tolerance(forest, trees, trainer),
         )
 
     def check_engine(self, forest: _core.Forest) -> None:
         scores, margins = (forest.score(self.rows, linked, 1) for linked in (True, False))
-        self._compare("hepgrove's engine", scores, margins)
+        self.compare("hepgrove's engine", scores, margins)
 
     def check_onnx(self, data: bytes) -> None:
-        import onnxruntime
-
         self.check_engine(_core.Forest.from_onnx(data))
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        session = onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
-        self._compare("ONNX Runtime", *session.run(["score", "margin"], {"features": self.rows}))
+        found = runtime(data).run(["score", "margin"], {"features": self.rows})
+        self.compare("ONNX Runtime", *found)
 
-    def _compare(self, reader: str, scores: Array, margins: Array) -> None:
+    def compare(self, reader: str, scores: Array, margins: Array | None = None) -> None:
         # Margins too: a probability near 1, where the cuts lie, would hide a wrong leaf.
         for found, expected in ((scores, self.scores), (margins, self.margins)):
-            difference = np.abs(found.reshape(expected.shape) - expected).max(axis=1)
-            if wrong := np.count_nonzero(~(difference <= self.tolerance)):
+            if found is None or expected is None:
+                continue
+            found = found.reshape(expected.shape)
+            # The exponential turns a margin's error into a relative one.
+            relative = min(self.tolerance, 1e-4)
+            close = np.isclose(found, expected, relative, self.tolerance, equal_nan=True)
+            if not close.all():
                 raise HepgroveError(
-                    f"{reader} differs from the model's source on {wrong} of {len(expected)} rows, "
-                    f"by up to {difference.max():.3g}, so the model is refused. "
-                    "Please report this, with the training settings and library versions."
+                    f"{reader} differs from the model's source on {(~close.all(axis=1)).sum()} of "
+                    f"{len(expected)} rows, by up to {np.abs(found - expected)[~close].max():.3g}, "
+                    "so the model is refused"
                 )
 
 
-def _tolerance(forest: _core.Forest, trees: list[tuple[Array, int]]) -> float:
-    """Room for a trainer that adds in float32: a millionth of the largest possible sum."""
+def runtime(data: bytes) -> Any:
+    """An ONNX Runtime session on one thread."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+
+
+def _tolerance(forest: _core.Forest, trees: list[tuple[Array, int]], trainer: Trainer) -> float:
+    """A millionth of the largest possible sum; more if the source rounds after every tree."""
     largest = np.abs(forest.base)
     for nodes, position in trees:
         largest[position] += np.abs(nodes["value"][nodes["feature"] < 0]).max()
-    return 1e-6 * (1 + float(largest.max()))
+    roundings = len(trees) / len(largest) if trainer.adds_in_float32 else 1
+    return max(1e-6, 2e-8 * roundings) * (1 + float(largest.max()))
 
 
 def _rows_among_thresholds(
@@ -88,7 +109,7 @@ def _rows_among_thresholds(
 
 
 def _rows_on_thresholds(
-    trees: list[tuple[Array, int]], rows: Array, with_nan: bool, rng: np.random.Generator
+    trees: list[tuple[Array, int]], rows: Array, special: list[float], rng: np.random.Generator
 ) -> list[Array]:
     """Steer rows to a sample of splits, and put them on, just below and just above each."""
     nodes = np.concatenate([nodes for nodes, _ in trees])
@@ -116,7 +137,7 @@ def _rows_on_thresholds(
         child = split
 
     probes = []
-    for values in [on[targets], below[targets], above[targets], *[np.nan] * with_nan]:
+    for values in [on[targets], below[targets], above[targets], *special]:
         steered[np.arange(len(targets)), nodes["feature"][targets]] = values
         probes.append(steered.copy())
     return probes

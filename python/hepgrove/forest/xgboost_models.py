@@ -1,80 +1,118 @@
-"""XGBoost's boosters and its scikit-learn wrappers."""
+"""XGBoost's boosters, its scikit-learn wrappers, and its JSON and UBJ files."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import xgboost
 
-from hepgrove._core import Link
+from hepgrove import _core
+from hepgrove._core import Link, Task
 from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError, suggest
-from hepgrove.forest.form import Form, Trainer, make_nodes
+from hepgrove.forest import ubjson
+from hepgrove.forest.form import CATEGORICAL, Form, Trainer, limited, make_nodes
 
-_LINKS = {
-    "binary:logistic": Link.sigmoid,
-    "reg:logistic": Link.sigmoid,
-    "multi:softprob": Link.softmax,
-    "reg:squarederror": Link.identity,
-}
+_OBJECTIVES = {
+    **dict.fromkeys(["binary:logistic", "reg:logistic"], (Link.sigmoid, Task.probability)),
+    **dict.fromkeys(["multi:softprob", "multi:softmax"], (Link.softmax, Task.probability)),
+    "binary:logitraw": (Link.identity, Task.discriminant),
+    **dict.fromkeys(
+        ["reg:squarederror", "reg:linear", "reg:squaredlogerror", "reg:pseudohubererror",
+         "reg:absoluteerror", "reg:quantileerror"],
+        (Link.identity, Task.regression),
+    ),
+    **dict.fromkeys(["count:poisson", "reg:gamma", "reg:tweedie"], (Link.exp, Task.regression)),
+}  # fmt: skip
 
 
 def convert(model: Any) -> tuple[Form, Trainer]:
-    booster = model if isinstance(model, xgboost.Booster) else _booster_of(model)
-    form = _form(json.loads(booster.save_raw("json"))["learner"])
+    import xgboost
+    from scipy.special import softmax
+
+    booster, missing = model, np.nan
+    if not isinstance(model, xgboost.Booster):
+        if not isinstance(model, xgboost.XGBModel) or not model.__sklearn_is_fitted__():
+            raise HepgroveError(f"this {type(model).__name__} is not a fitted XGBoost model")
+        booster, missing = model.get_booster(), np.nan if model.missing is None else model.missing
+        # After early stopping a wrapper predicts with the best round, and a bare booster with all.
+        if (best := booster.attr("best_iteration")) is not None:
+            booster = booster[: int(best) + 1]
+    learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
+    form = replace(_form(learner), missing_range=None if np.isnan(missing) else [missing] * 2)
+
+    def run(rows: Array, kind: str) -> Any:
+        return booster.inplace_predict(
+            rows, predict_type=kind, missing=missing, validate_features=False
+        )
+
+    def predict(rows: Array) -> Any:
+        if learner["objective"]["name"] == "multi:softmax":  # It would give the winning class.
+            return softmax(run(rows, "margin"), axis=1)
+        return run(rows, "value")
+
     return form, Trainer(
-        predict=lambda rows: booster.inplace_predict(rows, validate_features=False),
-        margin=lambda rows: booster.inplace_predict(
-            rows, predict_type="margin", validate_features=False
-        ),
+        predict=predict, margin=lambda rows: run(rows, "margin"), adds_in_float32=True
     )
 
 
-def _booster_of(wrapper: Any) -> xgboost.Booster:
-    if not isinstance(wrapper, xgboost.XGBModel) or not wrapper.__sklearn_is_fitted__():
-        raise HepgroveError(f"this {type(wrapper).__name__} is not a fitted XGBoost model")
-    if not np.isnan(wrapper.missing):
-        raise HepgroveError(f"cannot convert missing={wrapper.missing}: mark missing values as NaN")
-    booster = wrapper.get_booster()
-    # After early stopping a wrapper predicts with the best round, and a bare booster with all.
-    best = booster.attr("best_iteration")
-    return booster if best is None else booster[: int(best) + 1]
+def read(data: bytes) -> Form:
+    """A file saved from a wrapper ends at its best round, and one from a booster at its last."""
+    is_text = data[1:].lstrip()[:1] == b'"'
+    learner = (json.loads(data) if is_text else ubjson.loads(data))["learner"]
+    form, attributes = _form(learner), learner["attributes"]
+    if "scikit_learn" in attributes and "best_iteration" in attributes:
+        model = _model(learner)
+        per_round = form.n_outputs * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
+        rounds = limited(int(attributes["best_iteration"]) + 1, len(form.trees), "rounds")
+        return replace(form, trees=form.trees[: rounds * per_round])
+    return form
+
+
+def _model(learner: dict[str, Any]) -> Any:
+    booster = learner["gradient_booster"]
+    if booster["name"] not in ("gbtree", "dart"):
+        raise HepgroveError(f"cannot convert booster={booster['name']}: train with booster=gbtree")
+    return booster.get("gbtree", booster)["model"]
 
 
 def _form(learner: dict[str, Any]) -> Form:
-    objective = learner["objective"]["name"]
-    if objective not in _LINKS:
-        raise HepgroveError(f"cannot convert objective {objective}: {suggest('', _LINKS)}")
-    if (kind := learner["gradient_booster"]["name"]) != "gbtree":
-        raise HepgroveError(f"cannot convert booster={kind}: train with booster=gbtree")
-    settings, model = learner["learner_model_param"], learner["gradient_booster"]["model"]
-    n_outputs = max(int(settings["num_class"]), int(settings["num_target"]))
+    objective, settings = learner["objective"]["name"], learner["learner_model_param"]
+    if objective not in _OBJECTIVES:
+        raise HepgroveError(f"cannot convert objective {objective}: {suggest('', _OBJECTIVES)}")
+    link, task = _OBJECTIVES[objective]
+    n_outputs = max(int(settings["num_class"]), int(settings.get("num_target", 1)))
+    limited(n_outputs, _core.MAX_OUTPUTS, "outputs")
     base = np.broadcast_to(np.float32(json.loads(settings["base_score"])), n_outputs)
-    if _LINKS[objective] == Link.sigmoid:  # Stored as a probability.
-        base = -np.log(1 / base - 1)
+    if link in (Link.sigmoid, Link.exp):  # Stored as an output, not as a margin.
+        base = -np.log(1 / base - 1) if link == Link.sigmoid else np.log(base)
+    model = _model(learner)
+    weights = learner["gradient_booster"].get("weight_drop", [1] * len(model["trees"]))
+    trees = zip(model["trees"], weights, model["tree_info"], strict=True)
     return Form(
-        trees=list(zip(map(_nodes, model["trees"]), model["tree_info"], strict=True)),
+        trees=[(_nodes(tree, weight), int(output)) for tree, weight, output in trees],
         base=base.tolist(),
-        link=_LINKS[objective],
+        link=link,
+        task=task,
         n_outputs=n_outputs,
         n_features=int(settings["num_feature"]),
-        feature_names=learner["feature_names"] or None,
+        feature_names=learner.get("feature_names"),
     )
 
 
-def _nodes(tree: dict[str, Any]) -> Array:
-    if any(tree["split_type"]):
-        raise HepgroveError("cannot convert categorical splits: encode those features as numbers")
+def _nodes(tree: dict[str, Any], weight: float) -> Array:
+    if np.any(tree.get("split_type", 0)):
+        raise HepgroveError(CATEGORICAL)
     if int(tree["tree_param"]["size_leaf_vector"]) > 1:
         raise HepgroveError("cannot convert multi_output_tree: train one output per tree")
-    values = np.array(tree["split_conditions"], dtype=np.float32)
-    left = np.array(tree["left_children"])
+    values = np.asarray(tree["split_conditions"], dtype=np.float32)
     return make_nodes(
-        is_leaf=left < 0,
+        is_leaf=np.asarray(tree["left_children"]) == -1,
         feature=tree["split_indices"],
-        threshold=np.nextafter(values, np.float32(-np.inf)),  # XGBoost goes left on x < t.
-        value=values,
-        left=left,
+        threshold=values,
+        value=values * np.float64(weight),
+        left=tree["left_children"],
         right=tree["right_children"],
         missing_left=tree["default_left"],
+        strict=True,
     )

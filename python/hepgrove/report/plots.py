@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import hist
 import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 
 from hepgrove.arrays import Array
 from hepgrove.report import words
+from hepgrove.stats.histograms import BINS, common_edges, fill
 from hepgrove.stats.separation import roc_curve
 from hepgrove.stats.significance import asimov_significance
 from hepgrove.stats.thresholds import MIN_EFFECTIVE_BACKGROUND, Scan
@@ -19,7 +19,6 @@ from hepgrove.study.select import Table
 _FILLS = ["#9ecae1", "#fdd49e", "#c7e9c0", "#dadaeb", "#fcbba1", "#d9d9d9", "#c6dbb0", "#e7cb94"]
 _LINES = ["#1f5fbf", "#d1342b", "#1b8a5a", "#8a3fb8", "#d98300", "#222222", "#0b9aa8", "#a3623a"]
 _MARKERS = "sD^vP*Xh"
-_BINS = 40
 _CURVE_POINTS = 1500
 
 
@@ -69,9 +68,9 @@ def feature(
 
     stack = {group: read(tables) for group, tables in groups.items()}
     lines = {signal: read([table]) for signal, table in signals.items()}
-    edges = _edges([values for values, _ in (*stack.values(), *lines.values())])
+    edges = common_edges([values for values, _ in (*stack.values(), *lines.values())])
     order = sorted(stack, key=lambda group: stack[group][1].sum())
-    filled = [_histogram(edges, *stack[group]) for group in order]
+    filled = [fill(edges, *stack[group]) for group in order]
     colours = [_FILLS[list(stack).index(group) % len(_FILLS)] for group in order]
     labels = [literal(group) for group in order]
     _draw(ax, filled, stack=True, histtype="fill", color=colours, label=labels)
@@ -79,7 +78,7 @@ def feature(
     total, error = summed.values(), np.sqrt(summed.variances())
     band: dict[str, Any] = {"hatch": "/////", "color": "0.45", "linewidth": 0}
     ax.stairs(total + error, edges, baseline=total - error, label="Simulation error", **band)
-    outlines = [_histogram(edges, *columns) for columns in lines.values()]
+    outlines = [fill(edges, *columns) for columns in lines.values()]
     for i, (signal, outline) in enumerate(zip(lines, outlines, strict=True)):
         _draw(ax, outline, label=literal(signal), **_line(i))
     ax.set(xlabel=label, ylabel="Expected events / bin", xlim=(edges[0], edges[-1]))
@@ -112,13 +111,13 @@ def roc(
 
 def scores(ax: Axes, table: Table, row: Result) -> None:
     columns = table.read("sample", "weight", "margin", "training_margin")
-    edges = np.histogram_bin_edges([columns["margin"], columns["training_margin"]], _BINS)
+    edges = np.histogram_bin_edges([columns["margin"], columns["training_margin"]], BINS)
     is_signal = columns["sample"] == row.signal
     shown = []
     for i, (role, members) in enumerate((("Background", ~is_signal), ("Signal", is_signal))):
         shares = columns["weight"][members] / columns["weight"][members].sum()
-        seen = _histogram(edges, columns["training_margin"][members], shares)
-        held_out = _histogram(edges, columns["margin"][members], shares)
+        seen = fill(edges, columns["training_margin"][members], shares)
+        held_out = fill(edges, columns["margin"][members], shares)
         _draw(ax, seen, histtype="fill", alpha=0.3, color=_LINES[i], label=f"{role}, training")
         points = {"histtype": "errorbar", "yerr": np.sqrt(held_out.variances()), "markersize": 6}
         _draw(ax, held_out, color=_LINES[i], label=f"{role}, held out", **points)
@@ -166,23 +165,6 @@ def _thinned(positions: Array) -> Array:
         return positions
     spacing = np.linspace(0, 1, _CURVE_POINTS) ** 2
     return np.unique(positions[(spacing * (len(positions) - 1)).astype(int)])
-
-
-def _edges(samples: Sequence[Array]) -> Array:
-    """Bins that cover nearly all of each sample; one per value for a small count."""
-    finite = [kept for values in samples if len(kept := values[np.isfinite(values)])]
-    limits = np.array([np.quantile(values, [0.001, 0.99]) for values in finite or [np.arange(2)]])
-    low, high = float(limits[:, 0].min()), float(limits[:, 1].max())
-    if high - low < _BINS and all(np.all(values == np.round(values)) for values in finite):
-        return np.arange(np.floor(low) - 0.5, np.ceil(high) + 1)
-    return np.histogram_bin_edges([low, high], _BINS)
-
-
-def _histogram(edges: Array, values: Array, weights: Array) -> Any:
-    """Events beyond the edges go into the first and last bin."""
-    edges = edges.astype(np.float64)
-    inside = values.astype(np.float64).clip(edges[0], np.nextafter(edges[-1], -np.inf))
-    return hist.Hist.new.Variable(edges.tolist()).Weight().fill(inside, weight=weights)
 
 
 def _draw(ax: Axes, histograms: Any, **style: Any) -> None:

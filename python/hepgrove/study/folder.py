@@ -16,7 +16,14 @@ from hepgrove import files
 from hepgrove._version import VERSION
 from hepgrove.errors import HepgroveError
 
-STAGES = ("select", "train", "evaluate", "report")
+# Each stage, and those that build on it.
+_DEPENDANTS = {
+    "select": ("train", "evaluate", "report", "export"),
+    "train": ("evaluate", "report", "export"),
+    "evaluate": ("report",),
+    "report": (),
+    "export": (),
+}
 _MANIFEST_FORMAT = 1
 
 
@@ -58,6 +65,7 @@ class Folder:
         self.cutflow = root / "cutflow.json"
         self.results = root / "results.json"
         self.report = root / "report.html"
+        self.histograms = root / "root" / "histograms.root"
         self._private = root / ".hepgrove"
         self._outdated = root / "outdated"
 
@@ -89,6 +97,9 @@ class Folder:
     def scores(self, signal: str, method: str) -> Path:
         return self.root / "scores" / signal / f"{method}.parquet"
 
+    def tree(self, sample: str) -> Path:
+        return self.root / "root" / "trees" / f"{sample}.root"
+
     def plot(self, name: str) -> Path:
         return self.root / "plots" / f"{name}.pdf"
 
@@ -108,7 +119,7 @@ class Folder:
         now = {name: output.key for name, output in wanted.items()}
         if before != now:
             for name, entry in list(manifest.items()):
-                later = STAGES.index(entry["stage"]) > STAGES.index(stage)
+                later = entry["stage"] in _DEPENDANTS[stage]
                 if later or (name in before and before[name] != now.get(name)):
                     _move(self.root / name, self._outdated / name, self.root)
                     del manifest[name]
@@ -132,7 +143,7 @@ class Folder:
         try:
             stored = json.loads(path.read_bytes())
             if stored["format"] == _MANIFEST_FORMAT and all(
-                entry["stage"] in STAGES
+                entry["stage"] in _DEPENDANTS
                 and not Path(name).is_absolute()
                 and ".." not in Path(name).parts
                 for name, entry in stored["files"].items()

@@ -10,7 +10,7 @@ from hepgrove.errors import HepgroveError, blaming, resolve
 from hepgrove.events.analysis import Analysis
 from hepgrove.learn.base import Learner
 from hepgrove.learn.registry import make_learner
-from hepgrove.processors import ANALYSES
+from hepgrove.processors import make_analysis
 from hepgrove.study.inputs import InputFile, find_inputs, refuse_copies
 
 
@@ -31,7 +31,7 @@ class Plan:
 def prepare(study: Study, *, for_search: bool) -> Plan:
     """Check all that can be checked quickly. A search needs more than a selection does."""
     with blaming(study.path.name):
-        analysis = ANALYSES[resolve(study.analysis, ANALYSES, "analysis")](**study.settings)
+        analysis = make_analysis(study.analysis, study.settings)
         columns = (*analysis.features, *analysis.spectators)
         with blaming("features"):
             named = study.features or analysis.features

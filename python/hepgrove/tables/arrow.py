@@ -31,7 +31,7 @@ def write_parquet(path: Path, parts: Iterable[Columns], note: Mapping[str, Any])
     """Write one part at a time. `note` goes into the file's metadata, with the format version."""
     batches = map(_batch, parts)
     first = next(batches)
-    texts = [field.name for field in first.schema if pa.types.is_dictionary(field.type)]
+    texts = [field.name for field in first.schema if not pa.types.is_primitive(field.type)]
     # Measured floats hardly compress, and trying takes longer than selecting them.
     options = {"use_dictionary": texts, "compression": "none", "write_statistics": False}
     with (
@@ -85,6 +85,8 @@ def _to_arrow(values: Any) -> Any:
 
 
 def _batch(columns: Columns) -> Any:
+    if isinstance(columns, pa.RecordBatch):
+        return columns
     arrays = {name: _to_arrow(values) for name, values in columns.items()}
     schema = pa.schema([pa.field(name, a.type, nullable=False) for name, a in arrays.items()])
     return pa.RecordBatch.from_arrays(list(arrays.values()), schema=schema)

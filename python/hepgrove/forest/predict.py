@@ -1,0 +1,56 @@
+"""Scoring a table on disk, a batch at a time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hepgrove.errors import HepgroveError, blaming, resolve
+from hepgrove.forest.forest import Forest
+from hepgrove.tables import formats
+
+
+def predict_table(
+    forest: Forest,
+    table: Path,
+    output: Path,
+    *,
+    tree: str | None = None,
+    name: str = "score",
+    margin: bool = False,
+) -> int:
+    """Copy `table` to `output` with the scores added, and return the number of rows."""
+    n_rows = 0
+    added = [name] if forest.n_outputs == 1 else [f"{name}_{k}" for k in range(forest.n_outputs)]
+
+    def scored() -> Iterator[Any]:
+        nonlocal n_rows
+        for batch in formats.read(table, tree=tree, numeric=forest.feature_names):
+            with blaming(table):
+                if taken := set(added) & set(batch.schema.names):
+                    raise HepgroveError(f"has a column '{min(taken)}' already: give another --name")
+                rows = _rows(batch, forest.feature_names)
+            scores = (forest.margin if margin else forest.predict)(rows)
+            for column, values in zip(added, scores.reshape(-1, len(added)).T, strict=True):
+                batch = batch.append_column(column, pa.array(values))
+            n_rows += len(batch)
+            yield batch
+
+    formats.write(output, scored())
+    return n_rows
+
+
+def _rows(batch: Any, names: list[str]) -> Any:
+    rows = np.empty((len(batch), len(names)), dtype=np.float32)
+    for i, name in enumerate(names):
+        found = resolve(name, batch.schema.names, "column")
+        if batch.schema.names.count(found) > 1:
+            raise HepgroveError(f"has two columns named '{found}': rename one")
+        column = batch[found]
+        kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
+        if not any(is_kind(column.type) for is_kind in kinds):
+            raise HepgroveError(f"column '{found}' must hold one number per row, not {column.type}")
+        rows[:, i] = column.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
+    return rows

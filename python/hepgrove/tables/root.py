@@ -1,0 +1,78 @@
+"""Tables as ROOT trees, and histograms as TH1."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+import pyarrow as pa
+import uproot
+
+from hepgrove import files
+from hepgrove.errors import HepgroveError
+
+TREE = "events"
+_STEP = 100_000
+
+
+def batches(path: Path, tree: str | None) -> Iterator[Any]:
+    """Every branch of the tree or RNTuple, which need not be named if it is the only one."""
+    with path.open("rb") as file, uproot.open(file, array_cache=None) as directory:
+        trees = directory.keys(filter_classname=["TTree", "TNtuple*", "*RNTuple"], cycle=False)
+        if tree not in trees and (tree or len(trees) != 1):
+            raise HepgroveError(f"has the trees {trees}: choose one with --tree")
+        source = directory[tree or trees[0]]
+        if isinstance(source, uproot.TTree) and any(branch.branches for branch in source.branches):
+            raise HepgroveError("holds objects, not a flat table: for Delphes files, use 'select'")
+        for start in range(0, source.num_entries, _STEP) or [0]:
+            arrays = source.arrays(entry_start=start, entry_stop=start + _STEP)
+            yield pa.record_batch(
+                {n: ak.to_arrow(arrays[n], extensionarray=False) for n in arrays.fields}
+            )
+
+
+def write_tree(path: Path, parts: Iterable[Any]) -> None:
+    """A TTree, which TMVA and every ROOT 6 read, from Arrow batches."""
+    columns = ({name: _branch(part[name]) for name in part.schema.names} for part in parts)
+    first = next(columns)
+    types = {
+        name: a.dtype if isinstance(a, np.ndarray) else a.type.content for name, a in first.items()
+    }
+    with _created(path) as file:
+        try:
+            tree = file.mktree(
+                TREE, {n: "string" if str(t) == "string" else t for n, t in types.items()}
+            )
+        except (TypeError, NotImplementedError) as error:
+            raise HepgroveError(
+                f"a ROOT tree cannot hold a column ({error}): write Parquet"
+            ) from None
+        for part in chain([first], columns):
+            if len(next(iter(part.values()))):
+                tree.extend(part)
+
+
+def write_histograms(path: Path, histograms: Mapping[str, Any]) -> None:
+    with _created(path) as file:
+        for name, histogram in histograms.items():
+            file[name] = histogram
+
+
+@contextmanager
+def _created(path: Path) -> Iterator[Any]:
+    with files.atomic(path) as partial, partial.open("w+b") as raw, uproot.recreate(raw) as file:
+        yield file
+
+
+def _branch(column: Any) -> Any:
+    """ROOT has no null: a number becomes NaN, and a text empty."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return ak.drop_none(ak.from_arrow(column.fill_null("")))
+    if pa.types.is_nested(column.type):
+        return ak.drop_none(ak.fill_none(ak.from_arrow(column), [], axis=0))
+    return column.to_numpy(zero_copy_only=False)

@@ -1,6 +1,6 @@
 """Whether quoted numbers hold: python benchmarks/closure.py SIGNAL.parquet BACKGROUND.parquet...
 
-Both checks repeat the default procedure with LightGBM, at a systematic of 0.1, on random splits of
+The checks repeat the default procedure with LightGBM, at a systematic of 0.1, on random splits of
 the tables of `hepgrove select`.
 """
 
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from timing import print_header, print_row
 
 from hepgrove import asimov_significance
 from hepgrove.learn.registry import make_learner
@@ -16,7 +17,7 @@ from hepgrove.processors import Trilepton
 from hepgrove.stats import thresholds
 from hepgrove.tables.arrow import read_parquet
 
-REPEATS, FOLDS, SYST = 20, 5, 0.1
+FOLDS, SYST = 5, 0.1
 
 
 def fit(x: Any, y: Any, weights: Any) -> Any:
@@ -38,8 +39,8 @@ def quote(x: Any, y: Any, weights: Any, rng: np.random.Generator) -> tuple[float
     )
 
 
-def false_gains(x: Any, weights: Any, rng: np.random.Generator) -> tuple[float, float]:
-    """Z over that of no cut, if a fifth of the background is called signal."""
+def false_gain(x: Any, weights: Any, rng: np.random.Generator) -> tuple[float, float]:
+    """Z over that of no cut if a fifth of the events is called signal, and the scan's peak."""
     y = rng.random(len(x)) < 0.2
     weights = np.where(y, 0.02 * weights, weights / 0.8)
     s, b, scan = quote(x, y, weights, rng)
@@ -62,17 +63,20 @@ def main(paths: list[str]) -> None:
     x, weights = columns[:, :-1].astype(np.float32), columns[:, -1]
     y = np.arange(len(x)) < len(tables[0]["weight"])
     rng = np.random.default_rng(0)
-    found = np.array(
-        [
-            (*false_gains(x[~y], weights[~y], rng), *fresh_yields(x, y, weights, rng))
-            for _ in range(REPEATS)
-        ]
-    )
-    names = ["gain of a false signal", "the same, maximised on the quoted events"]
-    names += ["fresh over quoted signal", "fresh over quoted background"]
-    for name, values in zip(names, found.T, strict=True):
-        error = values.std(ddof=1) / np.sqrt(REPEATS)
-        print(f"{name}: mean {values.mean():.2f} ± {error:.2f}, spread {values.std(ddof=1):.2f}")
+    largest = max(tables[1:], key=lambda table: len(table["weight"]))
+    alone = np.column_stack([largest[name] for name in Trilepton.features])
+    peak = "the same, maximised on the quoted events"
+    print_header("ratio", "repeats", "mean", "median")
+    for names, repeats, check in (
+        (["false signal, one sample", peak], 40, lambda: false_gain(alone, largest["weight"], rng)),
+        (["false signal, all samples", peak], 80, lambda: false_gain(x[~y], weights[~y], rng)),
+        (["fresh signal", "fresh background"], 20, lambda: fresh_yields(x, y, weights, rng)),
+    ):
+        for name, values in zip(
+            names, np.transpose([check() for _ in range(repeats)]), strict=True
+        ):
+            mean = f"{values.mean():.3f} ± {values.std(ddof=1) / np.sqrt(repeats):.3f}"
+            print_row(name, repeats, mean, f"{np.median(values):.3f}")
 
 
 if __name__ == "__main__":

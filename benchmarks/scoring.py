@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from lightgbm import LGBMClassifier
 from sklearn import ensemble, tree
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
 from hepgrove import Forest
+from hepgrove.forest.parity import runtime
 from hepgrove.processors import Trilepton
 from hepgrove.tables.arrow import read_parquet
 from timing import best_times, print_header, print_row
@@ -58,20 +58,19 @@ MODELS = {
 }
 
 
+def bare_graph(path: Path) -> bytes:
+    """Our file's tree operator alone, in float32 and with no link function."""
+    model = onnx.load(path)
+    del model.graph.node[2:], model.graph.node[0], model.graph.output[0]
+    model.graph.node[0].input[0] = "features"
+    return model.SerializeToString()
+
+
 def runtimes(forest: Forest, x: Any) -> dict[str, Callable[[], object]]:
-    """ONNX Runtime on our file, and on its bare tree operator in float32, with no link function."""
+    """ONNX Runtime on our graph, and on the bare one."""
     with tempfile.TemporaryDirectory() as folder:
-        forest.save(Path(folder, "model.onnx"))
-        ours = onnx.load(Path(folder, "model.onnx"))
-    bare = onnx.ModelProto.FromString(ours.SerializeToString())
-    del bare.graph.node[2:], bare.graph.node[0], bare.graph.output[0]
-    bare.graph.node[0].input[0] = "features"
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    sessions = {
-        name: onnxruntime.InferenceSession(model.SerializeToString(), options)
-        for name, model in (("ours", ours), ("bare", bare))
-    }
+        forest.save(path := Path(folder, "model.onnx"))
+        sessions = {"ours": runtime(path.read_bytes()), "bare": runtime(bare_graph(path))}
     return {name: lambda s=s: s.run(None, {"features": x}) for name, s in sessions.items()}
 
 
@@ -89,16 +88,22 @@ def compare(name: str, model: Any, x: Any) -> None:
     print_row(name, f"{forest.n_splits:,}", *cells, f"{min(peers) / times['hepgrove']:.1f}×")
 
 
-def main(paths: list[str]) -> None:
+def load_events(paths: list[str]) -> tuple[Any, Any, Any]:
+    """Half the events with the number of each one's table, and the other half."""
     tables = [read_parquet(Path(path), Trilepton.features) for path in paths]
     x = np.concatenate([np.column_stack(list(table.values())) for table in tables])
-    y = np.arange(len(x)) < len(tables[0]["met"])
+    sample = np.repeat(np.arange(len(tables)), [len(table["met"]) for table in tables])
     train, test = np.array_split(np.random.default_rng(0).permutation(len(x)), 2)
+    return x[train], sample[train], x[test]
+
+
+def main(paths: list[str]) -> None:
+    x, sample, test = load_events(paths)
     print(f"Microseconds per event, in a batch of {len(test):,}\n")
     print_header("model", "splits", "hepgrove", "trainer", "ONNX Runtime", "speed over the faster")
     with threadpool_limits(1):
         for name, model in MODELS.items():
-            compare(name, model.fit(x[train], y[train]), x[test])
+            compare(name, model.fit(x, sample == 0), test)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
 """Chargino-neutralino pairs in three leptons and missing momentum."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import awkward as ak
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from hepgrove import _core
 from hepgrove.arrays import Array
@@ -36,6 +36,12 @@ class TrileptonSettings(Settings):
     missing_et: str = "MissingET"
     lepton_dr: Threshold = 0.3
     z_mass: Threshold = _core.Z_MASS
+
+    @model_validator(mode="after")
+    def _two_flavors(self) -> Self:
+        if self.electrons == self.muons:
+            raise ValueError(f"electrons and muons are both '{self.muons}': name two collections")
+        return self
 
 
 class Trilepton(Analysis[TrileptonSettings]):

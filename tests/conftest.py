@@ -1,9 +1,10 @@
 import os
+import shutil
 
 import hypothesis
 import pytest
 
-from support import SHARED
+from support import SHARED, output_of_program
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
@@ -24,3 +25,20 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"skipped, which CI forbids: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session")
+def root_compiler():
+    """A function that builds a program against ROOT."""
+    if not shutil.which("root-config"):
+        pytest.skip("needs ROOT: root-config is not on the PATH")
+
+    def config(*options):
+        return output_of_program("root-config", *options).split()
+
+    def build(source, program, *more):
+        flags = [*config("--cflags", "--libs"), f"-Wl,-rpath,{config('--libdir')[0]}"]
+        output_of_program(*config("--cxx"), source, "-o", program, *more, *flags)
+        return program
+
+    return build

@@ -108,3 +108,11 @@ def examples(page, language):
     """The fenced blocks of a page of the manual."""
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def output_of_program(*line, **options):
+    done = subprocess.run(
+        list(map(str, line)), capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done.stdout

@@ -15,6 +15,8 @@ AWKWARD = np.float32([0.0, -0.0, np.inf, -np.inf, 1e-45, -1e-45, 3.4e38, -3.4e38
 LINKS = {
     _core.Link.identity: lambda sums: sums,
     _core.Link.sigmoid: special.expit,
+    _core.Link.tanh: np.tanh,
+    _core.Link.exp: np.exp,
     _core.Link.softmax: lambda sums: special.softmax(sums, axis=-1),
 }
 
@@ -100,6 +102,26 @@ def test_every_path_gives_the_bits_of_a_plain_walk(case):
         np.testing.assert_allclose(found.reshape(expected.shape), expected, 1e-6, 1e-12)
 
 
+@given(FORESTS, st.booleans())
+@settings(max_examples=25)
+def test_input_rules_match_numpy_and_onnx_runtime(case, with_matrix):
+    parts, x = case
+    if with_matrix:
+        matrix = np.random.default_rng(0).integers(-2, 3, (x.shape[1],) * 2)
+        x = np.where(np.abs(x) > 1e30, 0, x).round(2)
+        rules, mapped = {"matrix": matrix.ravel().tolist()}, x.astype(float) @ matrix.T
+    else:
+        rules, mapped = {"missing_range": [-0.5, 0]}, np.where((x >= -0.5) & (x <= 0), np.nan, x)
+    expected = Forest(_core.Forest(*parts)).predict(mapped)
+    expected[np.isnan(x).any(axis=1)] = -999
+    data = to_onnx(_core.Forest(*parts, **rules, nan_score=-999))
+    forest = Forest(_core.Forest.from_onnx(data))
+    np.testing.assert_array_equal(forest.predict(x), expected)
+    np.testing.assert_array_equal([forest.predict(row)[0] for row in x], expected)
+    (in_runtime,) = onnxruntime.InferenceSession(data).run(["score"], {"features": x})
+    np.testing.assert_allclose(in_runtime.reshape(expected.shape), expected, 1e-6, 1e-12)
+
+
 @pytest.mark.parametrize("n_leaves", [20, 300])
 def test_threads_do_not_change_a_bit(n_leaves):
     parts, x = random_forest(0, 60, n_leaves, 100, 1, 1, _core.Link.sigmoid)
@@ -166,7 +188,7 @@ def raise_format(model):
         (add_transform, "changed after"),
         (add_operator, "changed after"),
         (raise_format, "upgrade hepgrove"),
-        (lambda model: model.ClearField("metadata_props"), "not an ONNX file written by hepgrove"),
+        (lambda model: model.ClearField("metadata_props"), "cannot convert the operator Sigmoid"),
     ],
 )
 def test_an_edited_graph_is_refused(stored, tmp_path, edit, problem):

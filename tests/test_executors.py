@@ -1,5 +1,12 @@
+import contextlib
 import os
+import pty
 import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import distributed
 import psutil
@@ -7,6 +14,8 @@ import pytest
 
 from hepgrove import Executor, HepgroveError
 from support import EVENTS, command, sample, small_samples, write_study
+
+JOB = SimpleNamespace(cached=Path("never written"))
 
 
 def outputs(folder):
@@ -54,7 +63,7 @@ def test_the_local_cluster_listens_on_loopback_alone():
 
     before = listening()
     with Executor("dask", workers=1) as executor:
-        executor.run(abs, [1], label="", seconds=0)
+        executor.run(repr, [JOB], label="", seconds=0)
         assert {address.ip for address in listening() - before} == {"127.0.0.1"}
 
 
@@ -72,7 +81,7 @@ def test_bad_input_in_a_worker_gives_a_short_error(tmp_path, executor):
 
 def test_a_worker_that_dies_gives_a_short_error(capfd):
     with Executor("futures", workers=1) as executor, pytest.raises(HepgroveError, match="died"):
-        executor.run(lambda _: os.kill(os.getpid(), signal.SIGKILL), [1], label="", seconds=0)
+        executor.run(lambda _: os.kill(os.getpid(), signal.SIGKILL), [JOB], label="", seconds=0)
     assert "Traceback" not in capfd.readouterr().err
 
 
@@ -82,3 +91,36 @@ def test_a_worker_that_dies_gives_a_short_error(capfd):
 def test_bad_options(options):
     with pytest.raises(HepgroveError):
         Executor(**options)
+
+
+@pytest.mark.parametrize("executor", ["iterative", "futures", "dask"])
+def test_a_terminal_shows_progress(tmp_path, executor):
+    ours, theirs = pty.openpty()
+    line = [sys.executable, "-m", "hepgrove", "select", write_study(tmp_path), "-o", tmp_path]
+    line += ["--executor", executor, "--workers", "1"]
+    shown, environment = b"", os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(line, stdout=theirs, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        with contextlib.suppress(OSError):  # How a terminal ends.
+            while part := os.read(ours, 4096):
+                shown += part
+    os.close(ours)
+    assert process.returncode == 0, shown.decode()
+    assert b"Selecting" in shown
+    assert b"Merging" not in shown
+
+
+def test_termination_stops_the_workers(tmp_path):
+    slow = {"learner": "lightgbm", "params": {"n_estimators": 100_000}}
+    line = [sys.executable, "-m", "hepgrove", "train", write_study(tmp_path, learners=[slow])]
+    with psutil.Popen(
+        [*line, "-o", tmp_path, "--executor", "futures", "--workers", "1"]
+    ) as process:
+        while not (tmp_path / "cutflow.json").exists() and process.poll() is None:
+            time.sleep(0.1)
+        children = process.children(recursive=True)
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+    alive = psutil.wait_procs(children, timeout=10)[1]
+    assert children
+    assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)

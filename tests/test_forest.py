@@ -9,81 +9,62 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import xgboost
-from lightgbm import LGBMClassifier
-from sklearn import ensemble, linear_model, tree
-from xgboost import XGBClassifier, XGBRFClassifier
+from sklearn import ensemble, linear_model
 
 from hepgrove import Forest, HepgroveError
 from hepgrove.forest import lightgbm_models, onnx_format
+from models import (
+    CLASSIFIERS,
+    POISSON,
+    REGRESSORS,
+    events,
+    fitted,
+    hard_rows,
+    lgbm,
+    output_of,
+    takes_nan,
+    xgb,
+)
 
 
-def events(classes=2, missing=False, n=1500):
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(n, 5)).astype(np.float32)
-    x[:, 3] = np.round(x[:, 3])  # Has zeros, around which LightGBM splits at ±1e-35.
-    hidden = x[:, 0] + x[:, 1] * x[:, 2] + (x[:, 3] == 0) + rng.normal(0, 0.5, n)
-    y = np.digitize(hidden, np.quantile(hidden, [0.65, 0.9][: classes - 1]))
-    if missing:
-        x[(rng.random(n) < 0.4) & (y > 0), 4] = np.nan
-        x[rng.random(n) < 0.1, 0] = np.nan
-    return x, y
-
-
-def lgbm(**params):
-    return LGBMClassifier(**{"n_estimators": 12, "verbose": -1, "n_jobs": 1, **params})
-
-
-def xgb(kind=XGBClassifier, **params):
-    return kind(**{"n_estimators": 12, "n_jobs": 1, **params})
-
-
-MODELS = {
-    "random forest": lambda: ensemble.RandomForestClassifier(8, random_state=0),
-    "extra trees": lambda: ensemble.ExtraTreesClassifier(5, random_state=0),
-    "adaboost": lambda: ensemble.AdaBoostClassifier(
-        tree.DecisionTreeClassifier(max_depth=3), n_estimators=12, random_state=0
-    ),
-    "hist_gb": lambda: ensemble.HistGradientBoostingClassifier(max_iter=12),
-    "xgboost": xgb,
-    "xgboost, pruned": lambda: xgb(tree_method="exact", gamma=3),
-    "xgboost, no split": lambda: xgb(gamma=1e9),
-    "xgboost forest": lambda: xgb(XGBRFClassifier),
-    "lightgbm": lgbm,
-    "lightgbm, sigmoid 2": lambda: lgbm(sigmoid=2),
-    "lightgbm forest": lambda: lgbm(boosting_type="rf", subsample=0.6, subsample_freq=1),
-}
-
-
-def hard_rows(forest, x, with_nan):
-    """Real rows, and rows with one feature on or next to each threshold."""
-    rng = np.random.default_rng(1)
-    nodes = np.concatenate([nodes for nodes, _ in forest._core.trees()])
-    nodes = nodes[(nodes["feature"] >= 0) & (np.abs(nodes["value"]) < 1e30)]
-    on, parts = nodes["value"], [x]
-    for values in [on, np.nextafter(on, np.inf), np.nextafter(on, -np.inf), *[np.nan] * with_nan]:
-        rows = x[rng.integers(len(x), size=len(nodes))]
-        rows[np.arange(len(nodes)), nodes["feature"]] = values
-        parts.append(rows)
-    return np.concatenate(parts)
-
-
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("missing", [False, True])
-def test_trainer_engine_and_onnx_runtime_agree(tmp_path, name, classes, missing):
-    takes_nan = name != "adaboost"
-    x, y = events(classes, missing and takes_nan)
-    model = MODELS[name]().fit(x, y)
+def assert_all_agree(tmp_path, model, x):
     names = ["Jet[0].PT", "f0", "a b", "Δφ", "x,y"]
     Forest.from_model(model, names).save(path := tmp_path / "m.onnx")
     forest = Forest.load(path)
     assert forest.feature_names == names
-
-    rows = hard_rows(forest, x, takes_nan)
-    expected = model.predict_proba(rows)[:, 1 if classes == 2 else slice(None)]
-    np.testing.assert_allclose(forest.predict(rows), expected, rtol=0, atol=1e-6)
+    rows = hard_rows(forest, x, takes_nan(model))
+    expected = output_of(model, rows)
+    np.testing.assert_allclose(forest.predict(rows), expected, rtol=1e-6, atol=1e-6)
     (in_runtime,) = onnxruntime.InferenceSession(path).run(["score"], {"features": rows})
-    np.testing.assert_allclose(in_runtime.reshape(expected.shape), expected, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(in_runtime.reshape(expected.shape), expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("missing", [False, True])
+def test_trainer_engine_and_onnx_runtime_agree(tmp_path, name, classes, missing):
+    assert_all_agree(tmp_path, *fitted(name, classes, missing))
+
+
+@pytest.mark.parametrize("name", REGRESSORS | POISSON)
+def test_regressors_agree(tmp_path, name):
+    assert_all_agree(tmp_path, *fitted(name, 0, missing=True))
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: lgbm(objective="multiclassova"), lambda: xgb(objective="multi:softmax")]
+)
+def test_other_multiclass_objectives_agree(tmp_path, make):
+    x, y = events(3)
+    assert_all_agree(tmp_path, make().fit(x, y), x)
+
+
+def test_a_custom_objective_gives_the_trainers_raw_score():
+    x, y = events()
+    model = lgbm(objective=lambda y, margin: (margin - y, np.ones(len(y)))).fit(x, y)
+    np.testing.assert_allclose(
+        Forest.from_model(model).predict(x), model.booster_.predict(x), atol=1e-6
+    )
 
 
 def test_margin_is_the_trainers_raw_score():
@@ -118,7 +99,7 @@ def test_adaboost_that_stops_at_a_perfect_tree():
     )
 
 
-@pytest.mark.parametrize("make", [xgb, lgbm, MODELS["random forest"]])
+@pytest.mark.parametrize("make", [xgb, lgbm, CLASSIFIERS["random forest"]])
 def test_tables_are_matched_by_name(make):
     x, y = events()
     frame = pd.DataFrame(x, columns=["f4", "f3", "f2", "f1", "f0"])
@@ -148,9 +129,8 @@ def test_tables_are_matched_by_name(make):
     ("make", "named"),
     [
         (lambda: lgbm(linear_tree=True), "linear_tree"),
-        (lambda: lgbm(zero_as_missing=True), "zero_as_missing"),
-        (lambda: xgb(booster="dart"), "dart"),
-        (lambda: xgb(missing=0), "missing=0"),
+        (ensemble.AdaBoostRegressor, "AdaBoostRegressor"),
+        (lambda: xgb(booster="gblinear"), "gblinear"),
         (lambda: xgb(objective="binary:hinge"), "binary:hinge"),
         (linear_model.LogisticRegression, "LogisticRegression"),
     ],
@@ -160,7 +140,7 @@ def test_what_cannot_be_held_exactly_is_refused_by_name(make, named):
         Forest.from_model(make().fit(*events()))
 
 
-@pytest.mark.parametrize("make", [xgb, lgbm, MODELS["hist_gb"]])
+@pytest.mark.parametrize("make", [xgb, lgbm, CLASSIFIERS["hist_gb"]])
 def test_an_unfitted_model_is_refused(make):
     with pytest.raises(HepgroveError, match=r"not (a )?fitted"):
         Forest.from_model(make())
@@ -194,6 +174,7 @@ def test_a_file_that_disagrees_is_not_saved(tmp_path, monkeypatch):
 def test_shapes_and_copies(tmp_path):
     x, y = events()
     forest = Forest.from_model(lgbm().fit(x, y))
+    assert forest.predict(x[3]).tolist() == [forest.predict(x)[3]]
     assert forest.predict(x[:0]).shape == (0,)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(forest)).predict(x), forest.predict(x))
     with pytest.raises(HepgroveError, match=r"\(events, 5\)"):

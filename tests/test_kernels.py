@@ -172,3 +172,34 @@ def test_bad_arrays_are_refused():
         kernels.min_delta_r(ak.zip({"eta": p.eta, "phi": particles(11).phi}, depth_limit=1))
     with pytest.raises(ValueError, match="an event needs"):
         kernels.trilepton_features(kernels.merge(p), p, particles(1, counts=np.ones(60, dtype=int)))
+
+
+def test_merging_in_steps_keeps_flavours_apart():
+    e, mu, tau = (particles(seed) for seed in (12, 13, 14))
+    expected = kernels.count_sfos(kernels.merge(e, mu, tau)).tolist()
+    assert kernels.count_sfos(kernels.merge(kernels.merge(e, mu), tau)).tolist() == expected
+    assert kernels.count_sfos(kernels.merge(e, kernels.merge(mu, tau))).tolist() == expected
+
+
+def test_a_coordinate_under_two_names_must_agree():
+    jets = as_delphes(particles(15))
+    jets["pt"] = jets.PT
+    assert kernels.best_pair(jets).tolist() == kernels.best_pair(particles(15)).tolist()
+    jets["pt"] = 1.1 * jets.PT
+    with pytest.raises(HepgroveError, match="differ"):
+        kernels.best_pair(jets)
+
+
+def test_one_events_objects_and_unsorted_leptons_are_refused():
+    leptons = ak.Array(
+        [
+            [
+                {"pt": pt, "eta": 0, "phi": pt, "charge": q, "flavor": 0}
+                for pt, q in ((3, 1), (4, -1), (5, 1))
+            ]
+        ]
+    )
+    with pytest.raises(HepgroveError, match="one list of objects per event"):
+        kernels.min_delta_r(leptons[0])
+    with pytest.raises(ValueError, match="sorted"):
+        kernels.trilepton_features(leptons, leptons, leptons[:, 0])

@@ -6,6 +6,7 @@ import pytest
 
 from hepgrove import HepgroveError
 from hepgrove.events import delphes
+from hepgrove.report import words
 from hepgrove.study import chunks
 from support import (
     EVENTS,
@@ -126,6 +127,26 @@ def test_copies_of_a_file_are_refused_for_training(tmp_path):
     samples = {"s": sample("wino_400_350.00.root", role="signal"), "b": sample("zz.00.root", copy)}
     with pytest.raises(HepgroveError, match="is a copy of"):
         search(tmp_path, samples)
+    with pytest.raises(HepgroveError, match="is a copy of"):
+        select(tmp_path, {"b": sample("zz.00.root", copy, sum_of_weights=16_000)})
+
+
+def test_events_that_stand_in_two_files_are_refused_for_training(tmp_path, events):
+    part = write_events(tmp_path / "part.root", events)
+    samples = {"s": sample("wino_400_350.00.root", role="signal"), "b": sample("zz.00.root", part)}
+    with pytest.raises(
+        HepgroveError, match=r"repeats .* of part\.root \(b\) and .* of zz\.00\.root"
+    ):
+        search(tmp_path, samples, features=["n_jets"])
+
+
+def test_skims_and_idle_cuts_are_pointed_out(tmp_path):
+    skim = sample("zz.00.root", sum_of_weights=8054)
+    said = " ".join(
+        words.checks(select(tmp_path, {"s": skim}, settings={"b_tag_bit": 5}).cutflows.samples)
+    )
+    assert "s 50.0%" in said
+    assert "'no b jet' removed no event" in said
 
 
 def without_btag(events):

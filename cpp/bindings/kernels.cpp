@@ -84,8 +84,8 @@ py::tuple best_pairs(const Collection& collection, double target, bool sfos) {
 }
 
 // Returns the offsets, and one record array of all objects. The flavour of an object that has none
-// is the position of its collection.
-py::tuple merge(const Collections& collections) {
+// is `first_flavor` plus the position of its collection.
+py::tuple merge(const Collections& collections, int first_flavor) {
   const std::int64_t n = common_length(collections);
   Output<std::int64_t> offsets(n + 1);
   offsets.data[0] = 0;
@@ -97,7 +97,7 @@ py::tuple merge(const Collections& collections) {
   Output<Particle> merged(offsets.data[n]);
   std::vector<Cursor> cursors;
   for (const Collection* collection : collections)
-    cursors.emplace_back(*collection, Particle{0, 0, 0, 0, 0, static_cast<int>(cursors.size())});
+    cursors.emplace_back(*collection, Particle{0, 0, 0, 0, 0, first_flavor++});
   each_event(n, [&](auto i) {
     Particle *const first = merged.data + offsets.data[i], *last = first;
     for (Cursor& cursor : cursors)

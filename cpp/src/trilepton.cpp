@@ -10,6 +10,8 @@ namespace hepgrove::trilepton {
 Features features(Particles leptons, Particles jets, const Particle& missing, double target_mass) {
   if (leptons.size() != 3) throw std::invalid_argument("an event needs exactly three leptons");
   const Particle &l1 = leptons[0], &l2 = leptons[1], &l3 = leptons[2];
+  if (l1.pt < l2.pt || l2.pt < l3.pt)
+    throw std::invalid_argument("an event needs its leptons sorted by falling pT");
   const FourMomentum momenta[] = {FourMomentum(l1), FourMomentum(l2), FourMomentum(l3)};
   const Pair z = best_pair(leptons, momenta, target_mass, true);
   if (z.first < 0) throw std::invalid_argument("an event needs an SFOS lepton pair");

@@ -16,8 +16,8 @@ inline constexpr std::array<const char*, 21> feature_names = {
 
 using Features = std::array<float, feature_names.size()>;
 
-/// Computes in double precision and rounds once. `leptons` are sorted by falling pT.
-/// Throws std::invalid_argument unless there are three of them, with an SFOS pair.
+/// Computes in double precision and rounds once.
+/// Throws std::invalid_argument unless there are three leptons by falling pT, with an SFOS pair.
 Features features(Particles leptons, Particles jets, const Particle& missing,
                   double target_mass = z_mass);
 

@@ -1,5 +1,6 @@
 """Argument parsing. Everything else is imported late, so that ``--help`` is instant."""
 
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -126,6 +127,8 @@ def _run_stage(
 
 
 def main() -> None:
+    # Unwind as for Ctrl-C, which stops the workers and removes partial files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         app(prog_name="hepgrove")
     except (HepgroveError, OSError) as error:

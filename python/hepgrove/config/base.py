@@ -22,7 +22,9 @@ class Schema(BaseModel):
             name = resolve(str(key), cls.model_fields, "key")
             if name in known:
                 raise ValueError(f"'{name}' is given twice: remove one")
-            known[name] = value
+            # A heading whose entries are all commented out.
+            is_empty_section = value is None and cls.model_fields[name].default_factory is dict
+            known[name] = {} if is_empty_section else value
         return known
 
     @classmethod

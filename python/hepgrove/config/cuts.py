@@ -54,7 +54,7 @@ class Region:
 def _comparisons(cut: str, columns: list[str]) -> list[Comparison]:
     unreadable = HepgroveError(
         f"cannot read the cut '{cut}': write it like 'met > 100' or '10 < m_sfos < 50', "
-        "in GeV without the unit, and with commas between cuts"
+        "in GeV without the unit; several go in brackets, like [met > 100, mt < 80]"
     )
     parts = [part.strip() for part in _SPLIT.split(quantities.plain(cut))]
     operands: list[str | float] = []

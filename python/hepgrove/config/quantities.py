@@ -16,6 +16,8 @@ _LUMINOSITY = re.compile(
 
 def plain(text: Any) -> str:
     """Undo typography: superscripts, non-breaking spaces and the true minus sign."""
+    if text is None:
+        raise ValueError("is empty: give a value, or remove the key")
     return unicodedata.normalize("NFKC", str(text)).replace("−", "-").strip()
 
 

@@ -66,7 +66,7 @@ class Sample(Schema):
     role: Annotated[Literal["signal", "background"], BeforeValidator(_lowered)]
     files: Texts
     cross_section: Annotated[float, BeforeValidator(quantities.cross_section)]  # fb
-    sum_of_weights: Annotated[Number, Field(gt=0)] | None = None
+    sum_of_weights: Annotated[float | None, BeforeValidator(quantities.number), Field(gt=0)] = None
     group: str | None = None
     parameters: dict[str, Number] = Field(default_factory=dict)
 

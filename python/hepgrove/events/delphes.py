@@ -12,7 +12,7 @@ import numpy as np
 import uproot
 
 from hepgrove.arrays import Array
-from hepgrove.errors import HepgroveError, blaming, decoding
+from hepgrove.errors import HepgroveError, blaming, decoding, suggest
 from hepgrove.events import baskets
 
 # Collections and the leaves wanted of each, as in {"Jet": ["PT", "Eta"]}.
@@ -121,7 +121,7 @@ def _find_with_uproot(tree: Any, branches: Branches) -> tuple[int, dict[str, _Up
     present = dict.fromkeys(n.partition(".")[0] for n in reversed(available) if "." in n)
     if absent := [f"'{name}'" for name in branches if name not in present]:
         raise HepgroveError(
-            f"has no branch {', '.join(absent)} (its collections: {', '.join(present) or 'none'}): "
+            f"has no branch {', '.join(absent)} ({suggest(absent[0][1:-1], present)}): "
             "write it from the Delphes card, or name another collection under 'settings'"
         )
     leaves = {}

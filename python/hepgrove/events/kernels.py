@@ -58,13 +58,18 @@ def merge(first: ak.Array, *others: ak.Array) -> ak.Array:
     """Join collections event by event, sorted by falling pT.
 
     The result has the fields ``pt``, ``eta``, ``phi``, ``mass``, ``charge`` (0 where the input has
-    none) and ``flavor``: the position of the object's collection among the arguments, unless it
-    had a ``flavor`` already. It holds ``vector`` records if the first argument does.
+    none) and ``flavor``: the position of the object's collection among the arguments. Objects that
+    have a ``flavor`` keep it, and the others' then start above those. The result holds ``vector``
+    records if the first argument does.
     """
     optional = ("mass", "charge", "flavor")
-    offsets, merged = _core.merge(
-        [buffers.lists(objects, *_MOMENTUM, optional=optional) for objects in (first, *others)]
+    collections = first, *others
+    views = [buffers.lists(objects, *_MOMENTUM, optional=optional) for objects in collections]
+    labelled = [c.flavor for c in collections if "flavor" in ak.fields(c)]
+    taken = max(
+        (ak.max(flavors, initial=-1, mask_identity=False) for flavors in labelled), default=-1
     )
+    offsets, merged = _core.merge(views, int(taken) + 1)
     fields = [*_MOMENTUM, *optional]
     records = ak.contents.RecordArray(
         [ak.contents.NumpyArray(merged[field]) for field in fields],
@@ -108,7 +113,7 @@ def trilepton_features(
     values = _core.trilepton_features(
         buffers.lists(leptons, *_MOMENTUM, "charge", "flavor"),
         buffers.lists(jets, "pt"),
-        buffers.lists(missing, "pt", "phi"),
+        buffers.lists(missing, "pt", "phi", flat=True),
         z_mass,
     )
     return dict(zip(_core.TRILEPTON_FEATURES, values, strict=True))

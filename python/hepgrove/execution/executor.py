@@ -1,16 +1,23 @@
 """One way to run jobs on coffea's three executors."""
 
 import io
-import sys
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, redirect_stderr
+from contextlib import ExitStack, nullcontext, redirect_stderr
 from dataclasses import dataclass
-from typing import Any, Generic, Self, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Protocol, Self, TypeVar
 
 from hepgrove.errors import HepgroveError, describe, raise_all, resolve
 from hepgrove.execution.cores import available_cores
 
-Job = TypeVar("Job")
+
+class _HasResult(Protocol):
+    @property
+    def cached(self) -> Path:
+        """The file that a job writes last."""
+
+
+Job = TypeVar("Job", bound=_HasResult)
 KINDS = ("iterative", "futures", "dask")
 _MOST_WORKERS = 4096
 _CONNECT_SECONDS = 15
@@ -59,25 +66,29 @@ class Executor:
     ) -> None:
         """Run every job, then report the bad input of all of them at once.
 
-        Jobs leave their results in files. `seconds` is a rough guess of the work on one core.
+        `seconds` is a rough guess of the work on one core.
         """
         if not jobs:
             return
         from coffea import processor, util
+
+        from hepgrove.execution.progress import watching
 
         if self._wants_workers(len(jobs), seconds):
             self._parallel = self._parallel or self._start()
             executor = self._parallel
         else:
             executor = processor.IterativeExecutor()
-        # coffea draws its bars whatever `status` says.
+        # coffea draws its own bars whatever `status` says.
         console, was_quiet = util.coffea_console, util.coffea_console.quiet
-        console.quiet = was_quiet or not (console.is_terminal or console.is_jupyter)
+        console.quiet = True
         try:
-            executor = executor.copy(desc=label, unit="job", status=not console.quiet)
             # This executor prints the traceback of an error before it raises it.
             noisy = isinstance(executor, processor.FuturesExecutor)
-            with redirect_stderr(io.StringIO() if noisy else sys.stderr):
+            with (
+                watching(label, (job.cached for job in jobs)),
+                redirect_stderr(io.StringIO()) if noisy else nullcontext(),
+            ):
                 failures, _ = executor(jobs, _Guarded(function), [])
         except RuntimeError as error:
             if self._parallel is None or not _is_lost_worker(error):
@@ -102,7 +113,9 @@ class Executor:
 
         workers = self._workers or available_cores()
         if self._kind == "dask":
-            return processor.DaskExecutor(client=self._connect(workers), compression=None)
+            return processor.DaskExecutor(
+                client=self._connect(workers), compression=None, status=False
+            )
         import loky
 
         pool = loky.ProcessPoolExecutor(max_workers=workers)

@@ -120,8 +120,8 @@ class Forest:
         Parameters
         ----------
         x
-            One row per event, or one row alone, rounded to float32. NaN means missing. The columns of a pandas or
-            Arrow table, a record array or a dictionary are matched by name.
+            One row per event, or one row alone, rounded to float32. NaN means missing. The
+            columns of a pandas or Arrow table, a record array or a dictionary are matched by name.
         threads
             By default every core, if the batch is large enough to repay them. The result is
             the same for any number.

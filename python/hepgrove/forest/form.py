@@ -164,7 +164,7 @@ def samme(voters: Sequence[tuple[Array, Array, float]], n_classes: int, n_featur
 
 
 def in_rounds(form: Form) -> list[Array]:
-    """The trees as boosting libraries store them, one per output in turn, the bases in the first."""
+    """The trees as boosters store them: one per output in turn, starting with the bases."""
     if len(form.base) != form.n_outputs:
         raise HepgroveError("the format cannot hold a mean of several models: use ONNX")
     per_output = [[single_leaf(base)] for base in form.base]

@@ -60,7 +60,7 @@ def _parse(text: str) -> tuple[Form, float]:
     if "average_output" in header:
         scale /= len(trees) // n_outputs
     kinds = np.bitwise_or.reduce(
-        [int(k) for tree in trees for k in {*tree["decision_type"].split(), 0}]
+        [int(k) for tree in trees for k in {*tree["decision_type"].split(), "0"}]
     )
     if kinds & _CATEGORICAL:
         raise HepgroveError(CATEGORICAL)

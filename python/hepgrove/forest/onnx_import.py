@@ -170,13 +170,16 @@ def _plain(graph: Any, constants: dict[str, Array], n_features: int) -> Form:
     if transform not in _LINKS or aggregate not in (b"SUM", b"AVERAGE"):
         raise HepgroveError(f"cannot convert {aggregate.decode()} with {transform.decode()}")
     trees, width, link = list(_trees(given)), _width(given), _LINKS[transform]
-    scale = 1.0
+    scale, shift = 1.0, 0.0
     for other in graph.node:
         if other.op_type == "Exp":
             link = Link.exp
         elif other.op_type in ("Div", "Mul"):
             (factor,) = (constants[name].flat[0] for name in other.input if name in constants)
-            scale *= factor if other.op_type == "Mul" else 1 / factor
+            factor = factor if other.op_type == "Mul" else 1 / factor
+            scale, shift = (
+                (scale, shift + np.log(factor)) if link == Link.exp else (scale * factor, 0)
+            )
     base = np.array(given.get("base_values", [0]), dtype=float)
     base = np.pad(base, (0, max(width - len(base), 0)))
 
@@ -200,7 +203,7 @@ def _plain(graph: Any, constants: dict[str, Array], n_features: int) -> Form:
             for output, mix in enumerate(mixes)
             if mix.keys() & values.keys()
         ],
-        base=[scale * sum(c * base[k] for k, c in mix.items()) for mix in mixes],
+        base=[shift + scale * sum(c * base[k] for k, c in mix.items()) for mix in mixes],
         link=link,
         task=Task.probability if is_classifier else Task.regression,
         n_outputs=len(mixes),

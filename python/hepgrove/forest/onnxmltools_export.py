@@ -57,7 +57,9 @@ def _booster(form: Form) -> dict[str, Any]:
             "onnxmltools's graph holds boosted classifiers and regressors, but no random-forest or "
             "TMVA classifier, input transformation or marker for missing values: leave out 'via'"
         )
+    # The bases go last: if the first tree is a leaf of zero, onnxmltools shifts every score.
     trees = in_rounds(form)
+    trees = trees[form.n_outputs :] + trees[: form.n_outputs]
     model = {
         "gbtree_model_param": {"num_trees": str(len(trees)), "num_parallel_tree": "1"},
         "tree_info": [i % form.n_outputs for i in range(len(trees))],

@@ -128,7 +128,7 @@ def _transformations(matrix: Sequence[float], names: list[str], copies: int) -> 
 
 def _nan_guard(n_features: int) -> Array:
     """A chain of tests for ``x >= -inf``, which only NaN fails."""
-    rows = []
+    rows: list[tuple[int, float, int, int, bool]] = []
     for feature in range(n_features):
         rows += [(feature, np.nan, len(rows) + 1, len(rows) + 2, True), (-1, np.nan, 0, 0, False)]
     return np.array([*rows, (-1, 0, 0, 0, False)], dtype=_core.NODE)

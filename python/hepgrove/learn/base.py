@@ -115,11 +115,13 @@ class TreeLearner(Learner):
         with threadpool_limits(1):
             try:
                 estimator.fit(x, y.astype(np.int8), sample_weight=weights)
-            except ValueError as error:
-                # AdaBoost's way of finding no split.
-                if "worse than random" not in str(error):
-                    raise
-                raise Untrainable("no tree separates the classes: simulate more events") from None
+            except Exception as error:  # Each library has its own kind.
+                cause = str(error).strip().partition("\n")[0]
+                if "worse than random" in cause:  # AdaBoost's way of finding no split.
+                    raise Untrainable("no tree separates the classes: simulate more") from None
+                raise HepgroveError(
+                    f"{self.library} failed with {self.params} ({cause}): check 'params'"
+                ) from error
             forest = Forest.from_model(estimator, names, rows=x)
         if forest.n_splits == 0:
             raise Untrainable(

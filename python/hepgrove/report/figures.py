@@ -35,11 +35,11 @@ _STYLE = {
 class Plot:
     function: str  # In `plots`, which is imported only if something has to be drawn.
     arguments: tuple[Any, ...]
-    pdf: Path  # Written last.
+    cached: Path  # The PDF.
 
     @property
     def png(self) -> Path:
-        return self.pdf.with_suffix(".png")
+        return self.cached.with_suffix(".png")
 
     def data_uri(self) -> str:
         return "data:image/png;base64," + base64.b64encode(self.png.read_bytes()).decode()
@@ -109,5 +109,5 @@ def draw(plot: Plot) -> None:
         crop = "tight" if plot.function == "significances" else None
         with files.atomic(plot.png) as partial:
             figure.savefig(partial, format="png", dpi=135, bbox_inches=crop)
-        with files.atomic(plot.pdf) as partial:
+        with files.atomic(plot.cached) as partial:
             figure.savefig(partial, format="pdf", bbox_inches=crop, metadata={"CreationDate": None})

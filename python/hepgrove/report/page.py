@@ -26,11 +26,11 @@ def write_report(
     executor: Executor,
 ) -> None:
     plots = figures.plan_plots(plan, selection, training, results, folder)
-    missing = [plot for plot in plots.values() if not plot.pdf.exists()]
+    missing = [plot for plot in plots.values() if not plot.cached.exists()]
     executor.run(figures.draw, missing, label="Plotting", seconds=_SECONDS_PER_PLOT * len(missing))
-    outputs = {folder.plot(name): Output.copy_of(plot.pdf) for name, plot in plots.items()}
+    outputs = {folder.plot(name): Output.copy_of(plot.cached) for name, plot in plots.items()}
     title = plan.study.path.name
-    key = digest(title, results.model_dump_json(), [plot.pdf.name for plot in plots.values()])
+    key = digest(title, results.model_dump_json(), [plot.cached.name for plot in plots.values()])
     outputs[folder.report] = Output.of_text(key, lambda: render(title, results, plots))
     folder.publish("report", outputs)
 
@@ -55,6 +55,7 @@ def render(title: str, results: Results, plots: Mapping[str, Plot]) -> str:
         results=results,
         plots=plots,
         remarks=words.remarks(results),
+        checks=words.checks(results.samples),
         most_overlaid=figures.MOST_SIGNALS_OVERLAID,
         floor=thresholds.MIN_EFFECTIVE_BACKGROUND,
         least_efficiency=thresholds.MIN_SIGNAL_EFFICIENCY,

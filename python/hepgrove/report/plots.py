@@ -123,7 +123,7 @@ def scores(ax: Axes, table: Table, row: Result) -> None:
         _draw(ax, held_out, color=_LINES[i], label=f"{role}, held out", **points)
         shown += [seen.values(), held_out.values()]
     if row.threshold is not None:
-        label = f"Cut at {words.percent(row.syst)}"
+        label = f"Cut, syst. {words.percent(row.syst)}"
         ax.axvline(row.threshold, ymax=0.78, color="0.2", linestyle="--", linewidth=1, label=label)
     ax.set(xlabel="Margin", ylabel="Share of events / bin", xlim=(edges[0], edges[-1]))
     _log_scale(ax, shown)

@@ -34,7 +34,7 @@ def show_cutflows(cutflows: Cutflows) -> None:
             numbers = f"{step.events:,}", words.amount(step.expected), words.amount(step.error)
             table.add_row("" if i else name, step.cut, *numbers)
         table.add_section()
-    _console().print(table)
+    _console().print(table, *words.checks(cutflows.samples), sep="\n")
 
 
 def show_training(training: Training, folder: Folder) -> None:
@@ -64,5 +64,5 @@ def show_results(results: Results) -> None:
         for caution in words.cautions(row):
             console.print(f"  {caution}")
     console.print()
-    for remark in words.remarks(results):
+    for remark in [*words.remarks(results), *words.checks(results.samples)]:
         console.print(remark)

@@ -1,8 +1,10 @@
 """Wording and number formats that the terminal and the page share."""
 
 import math
+from collections.abc import Mapping
+from itertools import pairwise
 
-from hepgrove.study.results import Result, Results
+from hepgrove.study.results import Result, Results, SampleSummary
 
 
 def percent(syst: float) -> str:
@@ -53,3 +55,23 @@ def remarks(results: Results) -> list[str]:
         if text := row.reason or row.note:
             methods.setdefault((row.signal, text), {})[row.method] = None
     return [f"{signal}, {', '.join(names)}: {text}." for (signal, text), names in methods.items()]
+
+
+def checks(samples: Mapping[str, SampleSummary]) -> list[str]:
+    """What only the user can tell from a mistake."""
+    skims = {name: s.share_in_files for name, s in samples.items() if s.share_in_files != 1}
+    said = []
+    if skims:
+        shares = ", ".join(f"{name} {amount(100 * share)}%" for name, share in skims.items())
+        said.append(
+            f"Taken as skims, with this share of sum_of_weights in the files: {shares}. "
+            "For files that were not skimmed, remove that key."
+        )
+    steps = list(zip(*(sample.cutflow for sample in samples.values()), strict=True))
+    counts = [(step[0].cut, sum(count.events for count in step)) for step in steps]
+    said += [
+        f"The cut '{cut}' removed no event of any sample: check its settings, such as a tag's bit."
+        for (_, before), (cut, after) in pairwise(counts)
+        if before == after > 0
+    ]
+    return said

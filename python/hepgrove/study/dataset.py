@@ -1,5 +1,6 @@
 """One signal and all backgrounds, side by side, with their folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -8,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from hepgrove.arrays import Array, Bools, Floats
+from hepgrove.errors import HepgroveError
 from hepgrove.learn.folds import assign_folds
 from hepgrove.study.plan import Plan
 from hepgrove.study.select import Selection, Table
@@ -75,3 +77,24 @@ def load(source: Source) -> Dataset:
         entry=columns["entry"],
         file_labels=tuple(labels),
     )
+
+
+def refuse_repeated_events(source: Source, columns: Sequence[str]) -> None:
+    """A twin in the training set would make a held-out event look easy, and inflate Z."""
+    data = load(source)
+    hashes = np.zeros(len(data.x), dtype=np.uint64)
+    for values in source.read(*columns).values():
+        hashes = (hashes ^ values.view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    order = np.argsort(hashes, kind="stable")
+    if len(repeats := np.flatnonzero(hashes[order[1:]] == hashes[order[:-1]])):
+        first, second = (
+            f"entry {data.entry[i]} of {data.file_labels[data.file[i]]} "
+            f"({source.samples[data.sample[i]]})"
+            for i in order[repeats[0] : repeats[0] + 2]
+        )
+        raise HepgroveError(
+            f"{len(repeats):,} selected events are repeats, such as {first} and {second}, so "
+            "models would be tested on what they were trained on: list each event once, and give "
+            "each simulation job its own seed"
+        )

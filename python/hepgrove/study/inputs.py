@@ -81,12 +81,10 @@ def short_labels(paths: Sequence[Path]) -> list[str]:
 
 
 def refuse_copies(files: Iterable[InputFile]) -> None:
-    """A copy would put the twin of a held-out event into the training set."""
     seen: dict[tuple[str, int], Path] = {}
     for file in files:
         first = seen.setdefault((file.identity.uuid, file.identity.size), file.path)
         if first != file.path and filecmp.cmp(first, file.path, shallow=False):
             raise HepgroveError(
-                f"{file.path} is a copy of {first}, so models would be tested on events that "
-                "they were trained on: list only one of them"
+                f"{file.path} is a copy of {first}, so its events would count twice: list only one"
             )

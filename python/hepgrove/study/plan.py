@@ -47,10 +47,10 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
         if for_search:
             _require_search(study)
     inputs = find_inputs(study)
-    if for_search:
-        backgrounds = [file for name in study.backgrounds for file in inputs[name]]
-        for signal in study.signals:
-            refuse_copies([*backgrounds, *inputs[signal]])
+    for name, sample in study.samples.items():
+        # Otherwise a copy enters the sum of weights too, which leaves the yields right.
+        if for_search or sample.sum_of_weights:
+            refuse_copies(inputs[name])
     return Plan(study, analysis, features, learners, regions, inputs)
 
 

@@ -30,6 +30,7 @@ class SampleSummary(_Record):
     files: int
     cross_section_fb: float
     sum_of_weights: float
+    share_in_files: float  # Of that sum: 1, unless the sample states its own.
     parameters: dict[str, float]
     cutflow: tuple[CutCount, ...]
 

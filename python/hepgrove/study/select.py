@@ -92,7 +92,8 @@ def _summarise(plan: Plan, name: str, parts: Sequence[Part]) -> tuple[SampleSumm
             f"the weights of its {steps[0].events} events add up to {total:g}, so it cannot be "
             "normalised: check the files or, for a skim, give 'sum_of_weights'"
         )
-    if in_files > 1.01 * total and not any(negative for _, negative in found):
+    # A skim can raise the sum only by dropping negative weights.
+    if in_files > total * (2 if any(negative for _, negative in found) else 1.01):
         raise HepgroveError(
             f"sum_of_weights is {total:g}, but the files alone hold {in_files:g}: give the sum "
             "over all generated events of all these files, or remove it if they are not skimmed"
@@ -104,6 +105,7 @@ def _summarise(plan: Plan, name: str, parts: Sequence[Part]) -> tuple[SampleSumm
         files=len(plan.inputs[name]),
         cross_section_fb=sample.cross_section,
         sum_of_weights=total,
+        share_in_files=in_files / total,
         parameters=sample.parameters,
         cutflow=tuple(
             CutCount(

@@ -75,6 +75,8 @@ def _plan_fits(plan: Plan, source: Source, folder: Folder) -> dict[str, list[Fit
     data = dataset.load(source)
     with blaming(plan.study.path.name):
         require_finite(data.x, source.features)
+        if plan.learners:
+            dataset.refuse_repeated_events(source, plan.columns)
     for role, members in (("signal", data.is_signal), ("background", ~data.is_signal)):
         if data.weights[members].sum() <= 0:
             raise Untrainable(f"the preselection leaves no {role}: simulate more events")

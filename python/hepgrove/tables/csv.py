@@ -88,7 +88,7 @@ def _find_header(path: Path, wanted: set[str]) -> _Layout:
 
 
 def _texts(path: Path, layout: _Layout) -> Iterator[dict[str, Any]]:
-    """Trimmed text, null where a cell is missing, and without empty rows."""
+    """Trimmed text, without empty rows."""
 
     def skip_if_blank(row: Any) -> str:
         return "error" if row.text.strip(_SEPARATORS) else "skip"
@@ -123,6 +123,8 @@ def _converted(texts: Any, kind: int) -> Any:
     if kind == _TEXT:
         return texts
     texts = pc.if_else(pc.is_in(texts, pa.array(_MISSING)), None, texts)
+    if kind == _INTEGER and texts.null_count:
+        return None
     if kind >= _FORTRAN:
         texts = pc.replace_substring_regex(
             pc.replace_substring(texts, "−", "-"), r"(\d)[dD]", r"\1e"

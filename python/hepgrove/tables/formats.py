@@ -15,7 +15,7 @@ ENDINGS = (".parquet", ".root")
 
 
 def read(path: Path, *, tree: str | None = None, numeric: Sequence[str] = ()) -> Iterator[Any]:
-    """At least one batch. `numeric` names columns that must be numbers, which helps to read text."""
+    """At least one batch. `numeric` names columns of numbers, which helps to read text."""
     with path.open("rb") as file, blaming(path), decoding("its contents"):
         magic = file.read(5)
         if magic.startswith(b"PAR1"):

@@ -36,7 +36,7 @@ def batches(path: Path, tree: str | None) -> Iterator[Any]:
 
 def write_tree(path: Path, parts: Iterable[Any]) -> None:
     """A TTree, which TMVA and every ROOT 6 read, from Arrow batches."""
-    columns = ({name: _branch(part[name]) for name in part.schema.names} for part in parts)
+    columns = ({name: _branch(name, part[name]) for name in part.schema.names} for part in parts)
     first = next(columns)
     types = {
         name: a.dtype if isinstance(a, np.ndarray) else a.type.content for name, a in first.items()
@@ -67,12 +67,16 @@ def _created(path: Path) -> Iterator[Any]:
         yield file
 
 
-def _branch(column: Any) -> Any:
-    """ROOT has no null: a number becomes NaN, and a text empty."""
+def _branch(name: str, column: Any) -> Any:
+    """ROOT has no null: a float becomes NaN, and a text empty."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return ak.drop_none(ak.from_arrow(column.fill_null("")))
     if pa.types.is_nested(column.type):
         return ak.drop_none(ak.fill_none(ak.from_arrow(column), [], axis=0))
+    if column.null_count and not pa.types.is_floating(column.type):
+        raise HepgroveError(
+            f"column '{name}' has gaps, and is not of floats: fill them, or write Parquet"
+        )
     return column.to_numpy(zero_copy_only=False)

@@ -23,6 +23,7 @@ add_library(hepgrove_objects OBJECT
   cpp/src/forest.cpp
   cpp/src/onnx.cpp
   cpp/src/ranker.cpp
+  cpp/src/stumps.cpp
   cpp/src/trilepton.cpp
   cpp/src/walker.cpp)
 target_include_directories(hepgrove_objects PRIVATE cpp/include)

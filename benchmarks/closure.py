@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from timing import print_header, print_row
 
 from hepgrove import asimov_significance
 from hepgrove.learn.registry import make_learner
 from hepgrove.processors import Trilepton
 from hepgrove.stats import thresholds
 from hepgrove.tables.arrow import read_parquet
+from timing import print_header, print_row
 
 FOLDS, SYST = 5, 0.1
 

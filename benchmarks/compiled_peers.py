@@ -10,6 +10,7 @@ import lleaves
 import numpy as np
 import tl2cgen
 import treelite
+
 from timing import best_times
 
 x, contenders = np.load("batch.npy"), {}
@@ -17,7 +18,7 @@ if not Path("tl2cgen.so").exists():
     if Path("model.txt").exists():
         model = treelite.frontend.load_lightgbm_model("model.txt")
     else:
-        model = treelite.Model.deserialize("model.treelite")
+        model = treelite.frontend.load_xgboost_model("model.json")
     tl2cgen.export_lib(model, "gcc", "./tl2cgen.so", {"parallel_comp": 16})
 predictor = tl2cgen.Predictor("./tl2cgen.so", nthread=1)
 matrix = tl2cgen.DMatrix(x, dtype=predictor.threshold_type)

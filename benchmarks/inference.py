@@ -1,4 +1,4 @@
-"""Scoring against every peer, one event at a time and in batches. docs/benchmarks.md has the set-up.
+"""Scoring against every peer, by event and in batches. docs/benchmarks.md has the set-up.
 
 python benchmarks/inference.py WORK PEER_PYTHON RUNTIME_PREFIX SIGNAL.parquet BACKGROUND.parquet...
 """
@@ -7,20 +7,23 @@ import json
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import treelite
 from lightgbm import LGBMClassifier
-from scoring import bare_graph, load_events, runtimes
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
-from timing import best_times, print_header, print_row
 from xgboost import XGBClassifier
 
 from hepgrove import Forest
+from hepgrove._core import Task
 from hepgrove.cli import native
+from hepgrove.forest.form import Form
+from hepgrove.forest.onnxmltools_export import as_xgboost
+from scoring import bare_graph, load_events, runtimes
+from timing import best_times, print_header, print_row
 
 HERE = Path(__file__).resolve().parent
 SINGLE_EVENTS = 10_000
@@ -66,11 +69,15 @@ def write_files(folder: Path, model: Any, forest: Forest, x: Any) -> None:
     np.save(folder / "batch.npy", x)
     if isinstance(model, LGBMClassifier):
         model.booster_.save_model(folder / "model.txt")
-    elif isinstance(model, XGBClassifier):
+        return
+    if isinstance(model, XGBClassifier):
         model.get_booster().dump_model(folder / "dump.txt")
-        treelite.frontend.from_xgboost(model.get_booster()).serialize(folder / "model.treelite")
-    else:
-        treelite.sklearn.import_model(model).serialize(folder / "model.treelite")
+        saved = json.loads(model.get_booster().save_raw("json"))  # Made into what treelite knows.
+        del saved["learner"]["gradient_booster"]["model"]["cats"]
+        saved["learner"]["learner_model_param"]["base_score"] = "0.5"
+    else:  # treelite cannot read this scikit-learn, so the same trees reach it as a regressor.
+        saved = as_xgboost(replace(Form.of(forest._core), task=Task.regression))
+    (folder / "model.json").write_text(json.dumps(saved))
 
 
 def wall_time(work: Any) -> float:
@@ -139,7 +146,8 @@ def main(work: Path, peer_python: str, runtime: Path, tables: list[str]) -> None
             results[name] = measure(work / str(number), model.fit(x, y), test, peer_python)
             print(name, *results[name], file=sys.stderr)
     headers = (
-        "hepgrove|TMVA Reader|RBDT|ONNX Runtime|tl2cgen|over the first three|over tl2cgen|over ONNX Runtime's batches",
+        "hepgrove|TMVA Reader|RBDT|ONNX Runtime|tl2cgen|"
+        "over the first three|over tl2cgen|over ONNX Runtime's batches",
         "hepgrove|trainer|ONNX Runtime|tl2cgen|lleaves|over the fastest",
         "one event from Python, extra µs|loading, ms|two threads",
     )

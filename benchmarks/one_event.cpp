@@ -78,7 +78,7 @@ int main(int, char** argv) {
       return double(result[0]);
     };
   };
-  if (std::filesystem::exists("dump.txt"))
+  if (std::filesystem::exists("model.json"))
     evaluators["tl2cgen"] = compiled(0.0f);
   else
     evaluators["tl2cgen"] = compiled(0.0);

@@ -122,6 +122,16 @@ def test_input_rules_match_numpy_and_onnx_runtime(case, with_matrix):
     np.testing.assert_allclose(in_runtime.reshape(expected.shape), expected, 1e-6, 1e-12)
 
 
+@pytest.mark.parametrize("spread", [1, 1e30])
+def test_stumps_give_the_bits_of_tree_order_even_where_order_matters(spread):
+    parts, x = random_forest(3, 200, 2, 60, 1, 2, _core.Link.identity)
+    for position, sign in ((10, 1), (100, -1)):
+        parts[1].insert(position, (np.array([(-1, sign * spread, 0, 0, 0)], dtype=_core.NODE), 0))
+    np.testing.assert_array_equal(
+        Forest(_core.Forest(*parts)).margin(x), plain_sums(*parts[1:3], x)
+    )
+
+
 @pytest.mark.parametrize("n_leaves", [20, 300])
 def test_threads_do_not_change_a_bit(n_leaves):
     parts, x = random_forest(0, 60, n_leaves, 100, 1, 1, _core.Link.sigmoid)

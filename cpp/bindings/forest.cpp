@@ -47,16 +47,21 @@ py::list trees_of(const Forest& forest) {
   return trees;
 }
 
-Rows score(const Forest& forest, const Rows& rows, bool linked, unsigned threads) {
+// None unless the arguments can be used as they are. Python then converts them, or explains.
+py::object score(const Forest& forest, py::handle given, bool linked, int threads) {
+  const bool is_plain_array = Py_TYPE(given.ptr()) == py::detail::npy_api::get().PyArray_Type_;
+  if (threads < 1 || !is_plain_array || !Rows::check_(given)) return py::none();
+  const auto rows = py::reinterpret_borrow<Rows>(given);
   if (rows.ndim() != 2 || static_cast<std::size_t>(rows.shape(1)) != forest.n_features())
-    throw py::value_error("expected one row per event and one column per feature");
+    return py::none();
   const auto n = static_cast<std::size_t>(rows.shape(0));
   Rows out = forest.n_outputs() == 1 ? Rows(rows.shape(0)) : Rows({n, forest.n_outputs()});
   const float* from = rows.data();
   float* to = out.mutable_data();
   {
     py::gil_scoped_release released;
-    linked ? forest.predict(from, n, to, threads) : forest.margin(from, n, to, threads);
+    const auto most = static_cast<unsigned>(threads);
+    linked ? forest.predict(from, n, to, most) : forest.margin(from, n, to, most);
   }
   return out;
 }
@@ -97,7 +102,7 @@ void bind_forest(py::module_& module) {
       .def_property_readonly("missing_range", &part<&ForestSpec::missing_range>)
       .def_property_readonly("nan_score", &part<&ForestSpec::nan_score>)
       .def("trees", &trees_of)
-      .def("score", &score, "rows"_a, "linked"_a, "threads"_a);
+      .def("score", &score);
 }
 
 }  // namespace hepgrove::bindings

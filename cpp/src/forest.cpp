@@ -11,12 +11,14 @@
 
 #include "canonical.hpp"
 #include "ranker.hpp"
+#include "stumps.hpp"
 #include "walker.hpp"
 
 namespace hepgrove {
 namespace {
 
 using detail::Ranker;
+using detail::Stumps;
 using detail::Walker;
 
 // Scratch space is on the stack, under 300 kB in all, and sets how many events form a block.
@@ -30,7 +32,8 @@ constexpr std::size_t least_batch = 24;
 constexpr std::size_t work_per_thread = 400'000;
 
 // Applies `link` in place to `n` events. Output k of event i is at `values[k * n + i]`.
-void apply(Link link, double* values, std::size_t n, std::size_t n_outputs) {
+[[gnu::always_inline]] inline void apply(Link link, double* values, std::size_t n,
+                                         std::size_t n_outputs) {
   switch (link) {
     case Link::identity:
       return;
@@ -76,7 +79,9 @@ class Forest::Engine {
   explicit Engine(ForestSpec spec)
       : spec_(detail::canonical(std::move(spec))),
         starts_(detail::sum_starts(spec_)),
+        n_groups_(spec_.base.size() / spec_.n_outputs),
         walker_(spec_),
+        stumps_(Stumps::build(spec_)),
         ranker_(Ranker::build(spec_)),
         plain_(spec_.matrix.empty() && !spec_.missing_range && !spec_.nan_score) {}
 
@@ -86,7 +91,7 @@ class Forest::Engine {
     if (spec_.n_outputs != 1)
       throw std::logic_error("this model has several outputs: pass an array for them");
     float out;
-    plain_ ? score_event(row, link, &out) : score_mapped(row, 1, link, &out);
+    plain_ ? score_event<1>(row, link, &out) : score_mapped(row, 1, link, &out);
     return out;
   }
 
@@ -118,35 +123,41 @@ class Forest::Engine {
   }
 
  private:
-  // Every path ends here, and so gives the same bits. `add(first, last, sums)` adds those trees.
+  // Every path ends here, and so gives the same bits. `add(sum, values)` adds that sum's trees to
+  // the `n` values. Inlining lets the compiler drop the loops for one event of one output.
   template <std::size_t capacity, class Add>
-  void combine(std::size_t n, Link link, float* out, Add add) const {
-    const std::size_t n_outputs = spec_.n_outputs, size = n * n_outputs;
-    const std::size_t n_groups = spec_.base.size() / n_outputs;
+  [[gnu::always_inline]] void combine(std::size_t n, Link link, float* out, Add add) const {
+    const std::size_t n_outputs = capacity == 1 ? 1 : spec_.n_outputs, size = n * n_outputs;
     double values[capacity], total[capacity];
     std::fill_n(total, size, 0.0);
-    for (std::size_t group = 0; group < n_groups; ++group) {
+    for (std::size_t group = 0; group < n_groups_; ++group) {
       for (std::size_t k = 0; k < n_outputs; ++k) {
         const std::size_t sum = group * n_outputs + k;
         std::fill_n(values + k * n, n, spec_.base[sum]);
-        add(starts_[sum], starts_[sum + 1], values + k * n);
+        add(sum, values + k * n);
       }
       // ONNX's tree operator returns float32, so the link starts from the rounded sum here too.
       for (std::size_t i = 0; i < size; ++i) values[i] = static_cast<float>(values[i]);
       apply(link, values, n, n_outputs);
       for (std::size_t i = 0; i < size; ++i) total[i] += values[i];
     }
+    if (n_groups_ > 1)
+      for (std::size_t i = 0; i < size; ++i) total[i] /= static_cast<double>(n_groups_);
     for (std::size_t k = 0; k < n_outputs; ++k)
       for (std::size_t i = 0; i < n; ++i)
-        out[i * n_outputs + k] =
-            static_cast<float>(total[k * n + i] / static_cast<double>(n_groups));
+        out[i * n_outputs + k] = static_cast<float>(total[k * n + i]);
   }
 
+  template <std::size_t capacity>
   void score_event(const float* row, Link link, float* out) const {
+    if (stumps_)
+      return combine<capacity>(1, link, out, [&](std::size_t sum, double* value) {
+        *value += stumps_->total(sum, row);
+      });
     std::uint32_t keys[Walker::slots(limits::features)];
     walker_.prepare(row, 1, keys);
-    combine<limits::outputs>(1, link, out, [&](std::size_t first, std::size_t last, double* sum) {
-      walker_.add_one(first, last, keys, *sum);
+    combine<capacity>(1, link, out, [&](std::size_t sum, double* value) {
+      walker_.add_one(starts_[sum], starts_[sum + 1], keys, *value);
     });
   }
 
@@ -154,24 +165,26 @@ class Forest::Engine {
   [[gnu::noinline]] void rank_block(const float* rows, std::size_t n, Link link, float* out) const {
     Ranker::Planes planes;
     ranker_->prepare(rows, n, planes);
-    combine<block_values>(n, link, out, [&](std::size_t first, std::size_t last, double* sums) {
-      ranker_->add(first, last, planes, n, sums);
+    combine<block_values>(n, link, out, [&](std::size_t sum, double* values) {
+      ranker_->add(starts_[sum], starts_[sum + 1], planes, n, values);
     });
   }
 
   [[gnu::noinline]] void walk_block(const float* rows, std::size_t n, Link link, float* out) const {
     std::uint32_t keys[block_keys];
     walker_.prepare(rows, n, keys);
-    combine<block_values>(n, link, out, [&](std::size_t first, std::size_t last, double* sums) {
-      walker_.add_many(first, last, keys, n, sums);
+    combine<block_values>(n, link, out, [&](std::size_t sum, double* values) {
+      walker_.add_many(starts_[sum], starts_[sum + 1], keys, n, values);
     });
   }
 
   void score_block(const float* rows, std::size_t n, Link link, float* out) const {
-    if (n >= least_batch)
+    if (n >= least_batch && !stumps_)
       return ranker_ ? rank_block(rows, n, link, out) : walk_block(rows, n, link, out);
-    for (std::size_t i = 0; i < n; ++i)
-      score_event(rows + i * spec_.feature_names.size(), link, out + i * spec_.n_outputs);
+    const std::size_t width = spec_.feature_names.size();
+    for (std::size_t i = 0; i < n; ++i, rows += width, out += spec_.n_outputs)
+      spec_.n_outputs == 1 ? score_event<1>(rows, link, out)
+                           : score_event<limits::outputs>(rows, link, out);
   }
 
   // For a model with a matrix, a marker for missing values or a score for NaN.
@@ -188,7 +201,9 @@ class Forest::Engine {
 
   ForestSpec spec_;
   std::vector<std::size_t> starts_;
+  std::size_t n_groups_;
   Walker walker_;
+  std::optional<Stumps> stumps_;
   std::optional<Ranker> ranker_;
   bool plain_;
 };

@@ -11,8 +11,8 @@ constexpr unsigned slot_bits = 12;
 static_assert(Walker::slots(limits::features) <= 1u << slot_bits);
 static_assert(limits::nodes_per_tree <= 1u << (32 - slot_bits));
 
-// Enough independent walks to hide the latency of their loads, and few enough for the registers.
-constexpr std::size_t lanes = 8;
+// Enough independent walks to hide the latency of their loads.
+constexpr std::size_t lanes = 16;
 // Shallow trees are walked to their full depth, which is cheaper than asking whether all are done.
 constexpr std::uint32_t blind_steps = 8;
 
@@ -27,7 +27,9 @@ std::uint32_t as_unsigned(std::int32_t key) { return static_cast<std::uint32_t>(
     for (std::size_t i = 0; i < lanes; ++i) {
       const std::uint32_t route = at[i]->route;
       const std::uint32_t key = keys[i * stride + (route & ((1u << slot_bits) - 1))];
-      at[i] += (route >> slot_bits) + (key > at[i]->value);
+      std::size_t distance = route >> slot_bits;
+      distance += at[i]->value < key;  // Spelt so that it becomes one add with carry.
+      at[i] += distance;
       moved |= route;
     }
     return moved != 0;
@@ -41,22 +43,33 @@ double leaf(const Walker::Step* step) { return bit_cast<float>(step->value); }
 }  // namespace
 
 Walker::Walker(const ForestSpec& spec) : n_features_(spec.feature_names.size()) {
+  struct Pending {
+    std::int32_t node;
+    std::size_t step;
+    std::uint32_t depth;
+  };
+  std::vector<Pending> pending;
   for (const Tree& tree : spec.trees) {
     Root root{static_cast<std::uint32_t>(steps_.size()), 0};
-    std::int32_t position = 0, next_level = 0;
-    for (const Node& node : tree.nodes) {
+    pending.push_back({0, steps_.size(), 0});
+    steps_.emplace_back();
+    // Depth first, so that the last steps of a walk share their cache lines.
+    while (!pending.empty()) {
+      const auto [position, step, depth] = pending.back();
+      const Node& node = tree.nodes[static_cast<std::size_t>(position)];
+      pending.pop_back();
+      root.depth = std::max(root.depth, depth);
       if (node.feature < 0) {
-        steps_.push_back({bit_cast<std::uint32_t>(node.value), 0});
-      } else {
-        if (position >= next_level) {
-          ++root.depth;
-          next_level = node.left;
-        }
-        const auto slot = static_cast<std::uint32_t>(1 + 2 * node.feature + !node.missing_left);
-        const auto distance = static_cast<std::uint32_t>(node.left - position);
-        steps_.push_back({as_unsigned(order_key(node.value)), distance << slot_bits | slot});
+        steps_[step] = {bit_cast<std::uint32_t>(node.value), 0};
+        continue;
       }
-      ++position;
+      const std::size_t left = steps_.size();
+      const auto slot = static_cast<std::uint32_t>(1 + 2 * node.feature + !node.missing_left);
+      const auto distance = static_cast<std::uint32_t>(left - step);
+      steps_[step] = {as_unsigned(order_key(node.value)), distance << slot_bits | slot};
+      steps_.resize(left + 2);
+      pending.push_back({node.right, left + 1, depth + 1});
+      pending.push_back({node.left, left, depth + 1});
     }
     roots_.push_back(root);
   }

@@ -130,11 +130,11 @@ class Forest:
         -------
         float32, of shape (events,), or (events, classes) for more than two classes.
         """
-        return self._core.score(self._as_rows(x), True, _thread_count(threads))
+        return self._score(x, True, threads)
 
     def margin(self, x: ArrayLike, threads: int | None = None) -> Array:
         """As `predict`, but the sum before the link function, which does not saturate."""
-        return self._core.score(self._as_rows(x), False, _thread_count(threads))
+        return self._score(x, False, threads)
 
     def __repr__(self) -> str:
         return (
@@ -147,6 +147,17 @@ class Forest:
         from hepgrove.forest.onnx_format import to_onnx
 
         return _from_onnx, (to_onnx(self._core), self._witness)
+
+    def _score(self, x: Any, linked: bool, threads: int | None) -> Array:
+        threads = available_cores() if threads is None else threads
+        # A contiguous float32 matrix is taken as it is, which matters for single events.
+        if (scores := self._core.score(x, linked, threads)) is not None:
+            return scores
+        if threads < 1:
+            raise HepgroveError(
+                f"threads must be at least 1, or None for every core, not {threads}"
+            )
+        return np.asarray(self._core.score(self._as_rows(x), linked, threads))
 
     def _as_rows(self, x: Any) -> Array:
         if (type(x) is not np.ndarray or x.dtype.names) and (columns := _column_names(x)):
@@ -179,12 +190,6 @@ def _column_names(table: Any) -> list[str]:
         if hasattr(type(table), attribute):
             return [name for name in getattr(table, attribute) if isinstance(name, str)]
     return list(getattr(getattr(table, "dtype", None), "names", None) or ())
-
-
-def _thread_count(threads: int | None) -> int:
-    if threads is not None and threads < 1:
-        raise HepgroveError(f"threads must be at least 1, or None for every core, not {threads}")
-    return threads or available_cores()
 
 
 def _from_onnx(data: bytes, witness: Witness | None) -> Forest:

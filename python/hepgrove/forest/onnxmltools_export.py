@@ -28,7 +28,7 @@ _LARGEST = np.finfo(np.float32).max
 
 def write(forest: _core.Forest, witness: Witness) -> bytes:
     form = Form.of(forest)
-    booster = xgboost.Booster(model_file=bytearray(json.dumps(_booster(form)).encode()))
+    booster = xgboost.Booster(model_file=bytearray(json.dumps(as_xgboost(form)).encode()))
     inputs = [("features", FloatTensorType([None, form.n_features]))]
     model = onnxmltools.convert_xgboost(booster, "forest", inputs, target_opset=_OPSET)
     onnx.helper.set_model_props(model, {"feature_names": "\n".join(forest.feature_names)})
@@ -40,7 +40,7 @@ def write(forest: _core.Forest, witness: Witness) -> bytes:
     return data
 
 
-def _booster(form: Form) -> dict[str, Any]:
+def as_xgboost(form: Form) -> dict[str, Any]:
     classes, objective = 0, dict[str, Any]()
     if form.link == Link.softmax:
         classes = form.n_outputs

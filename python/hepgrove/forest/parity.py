@@ -44,14 +44,16 @@ class Witness:
             scores, margins = trainer.predict(rows), trainer.margin and trainer.margin(rows)
         shape = (len(rows), forest.n_outputs)
         return cls(
-            rows,
+            np.ascontiguousarray(rows, dtype=np.float32),
             np.reshape(scores, shape),
             None if margins is None else np.reshape(margins, shape),
             _tolerance(forest, trees, trainer),
         )
 
     def check_engine(self, forest: _core.Forest) -> None:
-        scores, margins = (forest.score(self.rows, linked, 1) for linked in (True, False))
+        scores, margins = (
+            np.asarray(forest.score(self.rows, linked, 1)) for linked in (True, False)
+        )
         self.compare("hepgrove's engine", scores, margins)
 
     def check_onnx(self, data: bytes) -> None:

@@ -25,7 +25,7 @@ def write(forest: _core.Forest, witness: Witness) -> bytes:
     data = "\n".join(_document(form)).encode()
     # TMVA has no direction for NaN, so the check is on the other rows.
     whole = ~np.isnan(witness.rows).any(axis=1)
-    scores = tmva_import.read(data).build(None).score(witness.rows[whole], True, 1)
+    scores = np.asarray(tmva_import.read(data).build(None).score(witness.rows[whole], True, 1))
     if form.task == Task.probability and form.n_outputs == 1:
         scores = (scores.astype(np.float64) + 1) / 2
     expected = replace(witness, rows=witness.rows[whole], scores=witness.scores[whole])

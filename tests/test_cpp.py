@@ -207,3 +207,9 @@ def test_a_bad_stream_leaves_no_output(study, stream, tmp_path, spoil, message):
     assert (done.returncode, done.stdout) == (1, "")
     assert re.fullmatch(f"error: .*{message}.*\n", done.stderr)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_trigger_does_not_overwrite_its_model(study, stream, tmp_path):
+    model = shutil.copy(study[1], tmp_path / "m.onnx")
+    assert "is the model too" in trigger(stream, model, "--output", model).stderr
+    assert model.read_bytes() == study[1].read_bytes()

@@ -119,6 +119,7 @@ def test_tables_are_matched_by_name(make):
         np.testing.assert_allclose(
             forest.predict(rows), model.predict_proba(frame)[:, 1], atol=1e-6
         )
+    assert forest.predict(shuffled.iloc[7]).tolist() == [forest.predict(x)[7]]
     with pytest.raises(HepgroveError, match="no column 'f4'"):
         forest.predict(frame.drop(columns="f4"))
     with pytest.raises(HepgroveError, match="training order"):
@@ -181,3 +182,18 @@ def test_shapes_and_copies(tmp_path):
         forest.predict(x[:, :4])
     with pytest.raises(HepgroveError, match=r"absent\.onnx: No such file"):
         Forest.load(tmp_path / "absent.onnx")
+
+
+def test_ordered_categories_which_lightgbm_splits_by_code_are_refused():
+    x, y = events()
+    frame = pd.DataFrame({"a": x[:, 0], "n": pd.Categorical(10 * x[:, 3], ordered=True)})
+    with pytest.raises(HepgroveError, match="categorical"):
+        Forest.from_model(lgbm().fit(frame, y))
+
+
+@pytest.mark.parametrize("base_score", [1e-8, 0.9999999])
+def test_an_extreme_base_score(base_score):
+    x, y = events()
+    model = xgb(base_score=base_score, min_child_weight=0).fit(x, y)
+    expected = model.predict(x, output_margin=True)
+    np.testing.assert_allclose(Forest.from_model(model).margin(x), expected, 1e-5, 1e-4)

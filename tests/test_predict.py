@@ -55,7 +55,7 @@ def test_columns_are_matched_by_name_and_kept_across_batches(case, tmp_path, mon
     [
         lambda f: f.to_csv(index=False, sep=";", decimal=","),
         lambda f: f.to_csv(index=False, sep="\t", na_rep="NaN", lineterminator="\r\n"),
-        lambda f: f.to_csv(index=False, sep=" ", na_rep="nan"),
+        lambda f: "# " + f.to_csv(index=False, sep=" ", na_rep="nan"),
         lambda f: "\ufeffMy table, of today\n\n" + f.to_csv(index=False) + ",,,,,\n\n  \n",
         lambda f: f.rename(columns=lambda name: f" {name.upper()}").to_csv(na_rep="NA", quoting=1),
         lambda f: f.to_csv(index=False, float_format="%+.9E").replace("E", "D"),
@@ -76,7 +76,10 @@ HEADER = 'a;b;"max(c, 1)";n;e\n'
     [
         (HEADER + "1,234;1;1;1;1\n", "thousands or decimals"),
         (HEADER + "1;two;1;1;1\n", "column 'b' holds 'two'"),
-        (HEADER + "1;1;1;1;1\n1;1\n", "Expected 5 columns"),
+        (HEADER + "1;1;1;1;1\n1;1\n", "has 2 cells, and the header 5"),
+        (HEADER + "1,500;2.5;1;1;1,2\n", "thousands or decimals"),
+        (HEADER + "1.500;2,5;1;1;1\n", "thousands or decimals"),
+        (HEADER.replace("\n", ";f\n") + '1;1;1;1;1;"a\n2;2;2;2;2;b\n', "quote"),
         (HEADER.replace(";e", ";ee") + "1;1;1;1;1\n", "column 'e'.*'ee'"),
         (HEADER.replace("\n", ";a\n") + "1;1;1;1;1;1\n", "two columns named 'a'"),
         (HEADER.replace("\n", ";score\n") + "1;1;1;1;1;1\n", "'score' already"),
@@ -122,7 +125,44 @@ def test_the_command_writes_a_root_tree_with_one_score_per_class(tmp_path):
     np.testing.assert_array_equal(found.gap[:2], [np.nan, 2])
 
 
-def test_gaps_in_whole_numbers_are_not_turned_into_numbers(tmp_path):
-    pq.write_table(pa.table({"n": [1, None]}), tmp_path / "t.parquet")
-    with pytest.raises(HepgroveError, match="'n' has gaps"):
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"n": [1, None]},
+        {"n": [[1.0, None, 3.0]]},
+        {"n": [{"x": 1}]},
+        {"n[2]": [1.0]},
+        {"v": [[1.0]], "nv": [7.5]},
+    ],
+)
+def test_what_a_tree_would_change_is_refused(tmp_path, columns):
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet")
+    with pytest.raises(HepgroveError, match="write Parquet"):
         formats.write(tmp_path / "t.root", formats.read(tmp_path / "t.parquet"))
+    assert not (tmp_path / "t.root").exists()
+
+
+def test_other_columns_of_text_lose_nothing(case, tmp_path):
+    kept = {
+        "id": ["9007199254740993", ""],
+        "code": ["007", "1"],
+        "tag": ["1d2", "1,2"],
+        "hex": ["0xF", "1"],
+    }
+    frame = pd.DataFrame({**{name: [True, False] for name in NAMES}, **kept, "weight": [0.5, None]})
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    predict_table(case[0], tmp_path / "t.csv", tmp_path / "out.parquet")
+    found = pq.read_table(tmp_path / "out.parquet").to_pydict()
+    assert found.items() >= (kept | {"weight": [0.5, None], "a": [1, 0]}).items()
+
+
+def test_a_pandas_table_comes_back_as_it_was(case, tmp_path):
+    frame = case[1][:3].assign(
+        kind=pd.Categorical(list("aba")), time=pd.to_timedelta([1, 2, 3], "s")
+    )
+    frame.index = pd.RangeIndex(100, 103, name="event")
+    frame.to_parquet(tmp_path / "t.parquet")
+    predict_table(case[0], tmp_path / "t.parquet", tmp_path / "out.parquet")
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "out.parquet"), frame.assign(score=case[2][:3])
+    )

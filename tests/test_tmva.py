@@ -121,7 +121,7 @@ EXPORTS.remove(("random forest", 3))
 @pytest.mark.parametrize(("name", "classes"), EXPORTS)
 def test_the_reader_scores_our_models_as_their_trainers_do(tool, tmp_path, name, classes):
     model, x = fitted(name, classes, missing=True)
-    names = ["Jet[0].PT", "a<b&&c>d", "abs(eta)", "n", 'x"y']
+    names = ["Jet[0].PT", "a<b&&c>d", "abs(eta) + 1", "n", 'x"y']
     forest = Forest.from_model(model, names)
     forest.save(tmp_path / "m.xml")
     rows = hard_rows(forest, x, with_nan=False)

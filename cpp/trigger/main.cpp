@@ -122,6 +122,8 @@ class Output {
 void run(const Options& options) {
   const Forest forest = Forest::load(options.model);
   const std::vector<std::size_t> order = positions(forest, options.model);
+  if (std::error_code absent; std::filesystem::equivalent(options.model, options.output, absent))
+    throw std::runtime_error(options.output + " is the model too: give another name to --output");
   std::optional<Output> output;
   if (!options.output.empty())
     output.emplace(options.output).file()

@@ -184,9 +184,9 @@ def _library(kind: type) -> str:
 
 
 def _column_names(table: Any) -> list[str]:
-    if isinstance(table, dict):
-        return [name for name in table if isinstance(name, str)]
-    for attribute in ("column_names", "columns", "fields"):  # Arrow, pandas, awkward.
+    if hasattr(type(table), "keys"):  # A dictionary, or a pandas table or row.
+        return [name for name in table.keys() if isinstance(name, str)]  # noqa: SIM118
+    for attribute in ("column_names", "columns", "fields"):  # Arrow, polars, awkward.
         if hasattr(type(table), attribute):
             return [name for name in getattr(table, attribute) if isinstance(name, str)]
     return list(getattr(getattr(table, "dtype", None), "names", None) or ())

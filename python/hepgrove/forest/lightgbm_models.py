@@ -44,7 +44,9 @@ def read(data: bytes) -> Form:
 
 def _parse(text: str) -> tuple[Form, float]:
     """The model, and the factor by which its leaves differ from LightGBM's."""
-    text, end, _ = text.partition("\nend of trees")
+    text, end, rest = text.partition("\nend of trees")
+    if "\npandas_categorical:[[" in rest:  # Even ordered ones, which it splits by their codes.
+        raise HepgroveError(CATEGORICAL)
     if not end:
         raise HepgroveError("is cut off before 'end of trees': copy or save it again")
     limited(text.count("\nTree="), _core.MAX_TREES, "trees")

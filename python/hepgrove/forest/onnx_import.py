@@ -44,7 +44,7 @@ def read(data: bytes) -> Form:
     if other := counts.keys() - (_ADABOOST if is_adaboost else _PLAIN):
         raise HepgroveError(
             f"cannot convert the operator {', '.join(sorted(other))}: "
-            "export the tree model alone, without a pipeline"
+            "export the tree model alone, without a pipeline or `split`, or load the trainer's file"
         )
     constants = {tensor.name: _small(tensor) for tensor in graph.initializer}
     (features,) = (value for value in graph.input if value.name not in constants)

@@ -97,7 +97,8 @@ def _document(form: Form) -> Iterator[str]:
 def _quoted(text: str) -> str:
     if not text.isprintable():
         raise HepgroveError(f"XML cannot hold the feature name {text!r}: rename it")
-    return '"' + escape(text, {'"': "&quot;"}) + '"'
+    # TMVA drops the blanks of the names that it is given, and then compares.
+    return '"' + escape(text.replace(" ", ""), {'"': "&quot;"}) + '"'
 
 
 def _described(name: str) -> str:

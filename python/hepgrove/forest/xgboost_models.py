@@ -13,6 +13,7 @@ from hepgrove.errors import HepgroveError, suggest
 from hepgrove.forest import ubjson
 from hepgrove.forest.form import CATEGORICAL, Form, Trainer, limited, make_nodes
 
+_LEAST_PROBABILITY = np.float32(1e-6)  # XGBoost keeps its base score this far from 0 and 1.
 _OBJECTIVES = {
     **dict.fromkeys(["binary:logistic", "reg:logistic"], (Link.sigmoid, Task.probability)),
     **dict.fromkeys(["multi:softprob", "multi:softmax"], (Link.softmax, Task.probability)),
@@ -84,8 +85,11 @@ def _form(learner: dict[str, Any]) -> Form:
     n_outputs = max(int(settings["num_class"]), int(settings.get("num_target", 1)))
     limited(n_outputs, _core.MAX_OUTPUTS, "outputs")
     base = np.broadcast_to(np.float32(json.loads(settings["base_score"])), n_outputs)
-    if link in (Link.sigmoid, Link.exp):  # Stored as an output, not as a margin.
-        base = -np.log(1 / base - 1) if link == Link.sigmoid else np.log(base)
+    # For these two it is stored as an output, not as a margin.
+    if link == Link.sigmoid:
+        base = -np.log(1 / base.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) - 1)
+    elif link == Link.exp:
+        base = np.log(base)
     model = _model(learner)
     weights = learner["gradient_booster"].get("weight_drop", [1] * len(model["trees"]))
     trees = zip(model["trees"], weights, model["tree_info"], strict=True)

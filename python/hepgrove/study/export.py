@@ -22,12 +22,13 @@ def export(plan: Plan, selection: Selection, training: Training, folder: Folder)
     scores = {
         f"margin_{_identifier(s)}_{_identifier(m)}": t for (s, m), t in training.scores.items()
     }
-    directories = {_identifier(name): name for name in selection.tables}
-    if len(scores) < len(training.scores) or len(directories) < len(selection.tables):
-        raise HepgroveError("two names differ only in signs that ROOT cannot hold: rename one")
+    for names in (list(selection.tables), [f"{s}_{m}" for s, m in training.scores]):
+        spelt = list(map(_identifier, names))
+        if alike := [name for name in names if spelt.count(_identifier(name)) > 1]:
+            raise HepgroveError(f"{alike} differ only in signs that ROOT cannot hold: rename one")
     key = digest(
         list(scores),
-        list(directories),
+        list(selection.tables),
         [t.key for t in (*selection.tables.values(), *scores.values())],
     )
     outputs = {

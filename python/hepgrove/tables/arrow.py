@@ -27,8 +27,14 @@ def text_column(texts: Sequence[str], positions: Array) -> Any:
     return pa.DictionaryArray.from_arrays(_to_arrow(positions.astype(np.int32)), dictionary)
 
 
-def write_parquet(path: Path, parts: Iterable[Columns], note: Mapping[str, Any]) -> None:
-    """Write one part at a time. `note` goes into the file's metadata, with the format version."""
+def write_parquet(
+    path: Path, parts: Iterable[Columns], note: Mapping[str, Any], *, keep_types: bool = False
+) -> None:
+    """Write one part at a time. `note` goes into the file's metadata, with the format version.
+
+    With `keep_types`, Arrow's own types and metadata are stored too; without, a `text_column`
+    reads back as plain text.
+    """
     batches = map(_batch, parts)
     first = next(batches)
     texts = [field.name for field in first.schema if not pa.types.is_primitive(field.type)]
@@ -37,7 +43,7 @@ def write_parquet(path: Path, parts: Iterable[Columns], note: Mapping[str, Any])
     with (
         files.atomic(path) as partial,
         partial.open("wb") as file,
-        pq.ParquetWriter(file, first.schema, store_schema=False, **options) as writer,
+        pq.ParquetWriter(file, first.schema, store_schema=keep_types, **options) as writer,
     ):
         for batch in chain([first], batches):
             writer.write_batch(batch)

@@ -2,7 +2,9 @@
 
 import csv
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,10 @@ _HEADER_BYTES, _HEADER_LINES = 1 << 20, 100
 _BLOCK_BYTES = 4 << 20
 _MISSING = ["", "NA", "N/A", "#N/A", "n/a", "null", "NULL", "None"]
 _COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_INTEGER = r"^(0|-?[1-9]\d{0,17})$"
+# Leading zeros, or more digits than a double holds.
+_IDENTIFIER = r"^[-+]?(0\d+|\d{16,})$"
+_TYPES = (pa.int64(), pa.float64(), pa.string())
 
 
 @dataclass(frozen=True)
@@ -30,34 +36,58 @@ class _Layout:
 def batches(path: Path, numeric: Sequence[str]) -> Iterator[Any]:
     """The header is the first line that names the `numeric` columns, in any letter case.
 
-    The file is read twice, since only its last row can show that a column is not of numbers.
+    The file is read more than once, since only its last row can settle a column's type.
     """
     wanted = {name.lower() for name in numeric}
     layout = _find_header(path, wanted)
-    kinds = dict.fromkeys(layout.names, 0)
-    has_commas, commas_are_decimal = None, False
+    features = [name for name in layout.names if name.lower() in wanted]
+    types, decimal_comma = _survey(path, layout, features, decimal_comma=False)
+    if decimal_comma:
+        types, _ = _survey(path, layout, features, decimal_comma=True)
+    for batch in _texts(path, layout):
+        columns = {n: _converted(batch[n], types[n], n in features, decimal_comma) for n in batch}
+        for name in features:
+            if types[name] == pa.string():
+                _refuse_text(name, batch[name], decimal_comma)
+        if all(types[name] != pa.string() for name in features):
+            yield pa.record_batch(columns)
+
+
+def _survey(
+    path: Path, layout: _Layout, features: list[str], *, decimal_comma: bool
+) -> tuple[dict[str, Any], bool]:
+    """Each column's narrowest type, and whether the features are written with decimal commas."""
+    types = dict.fromkeys(layout.names, _TYPES[0])
+    comma, certain, has_points = None, False, False
     for batch in _texts(path, layout):
         for name, texts in batch.items():
-            while (numbers := _converted(texts, kinds[name])) is None:
-                kinds[name] += 1
-            if kinds[name] == _DECIMAL_COMMA:
-                commas = texts.filter(pc.match_substring(texts, ","))
-                has_commas = has_commas or (len(commas) and f"'{commas[0]}' in column '{name}'")
-                doubtful = pc.match_substring_regex(commas, _COULD_BE_THOUSANDS)
-                commas_are_decimal |= pc.all(doubtful).as_py() is False
-            if name.lower() in wanted and pa.types.is_string(numbers.type):
-                bad = next(t for t in texts if _converted(pa.array([t]), _DECIMAL_COMMA) is None)
-                raise HepgroveError(
-                    f"column '{name}' holds '{bad}': write plain numbers, like 1500.5"
-                )
-    if has_commas and not commas_are_decimal:
+            while _converted(texts, types[name], name in features, decimal_comma) is None:
+                types[name] = _TYPES[_TYPES.index(types[name]) + 1]
+            if name in features:
+                has_points = has_points or _any(pc.match_substring(texts, "."))
+                if len(commas := texts.filter(pc.match_substring(texts, ","))):
+                    comma = comma or f"'{commas[0]}' in column '{name}'"
+                    certain |= _any(
+                        pc.invert(pc.match_substring_regex(commas, _COULD_BE_THOUSANDS))
+                    )
+    if comma and (has_points or not certain):
         raise HepgroveError(
-            f"the comma of {has_commas} could mark thousands or decimals: use points"
+            f"the comma of {comma} could mark thousands or decimals: write numbers like 1500.5"
         )
-    for batch in _texts(path, layout):
-        yield pa.record_batch(
-            {name: _converted(texts, kinds[name]) for name, texts in batch.items()}
-        )
+    return types, comma is not None
+
+
+def _refuse_text(name: str, texts: Any, decimal_comma: bool) -> None:
+    def is_numeric(part: Any) -> bool:
+        return _converted(part, pa.float64(), True, decimal_comma) is not None
+
+    if not is_numeric(texts):
+        first = bisect_left(range(len(texts)), True, key=lambda i: not is_numeric(texts[: i + 1]))
+        raise HepgroveError(f"column '{name}' holds '{texts[first]}': write numbers like 1500.5")
+
+
+def _any(flags: Any) -> bool:
+    return bool(pc.any(flags).as_py())
 
 
 def _find_header(path: Path, wanted: set[str]) -> _Layout:
@@ -69,7 +99,7 @@ def _find_header(path: Path, wanted: set[str]) -> _Layout:
         )
     lines = re.split(r"\r\n|\r|\n", head.decode("utf-8-sig", errors="replace"))[:_HEADER_LINES]
     candidates = []
-    for number, line in enumerate(lines):
+    for number, line in enumerate(line.removeprefix("#").lstrip(" ") for line in lines):
         for separator in _SEPARATORS:
             names = [name.strip() for name in next(csv.reader([line], delimiter=separator), [])]
             found = len(wanted & {name.lower() for name in names})
@@ -90,48 +120,62 @@ def _find_header(path: Path, wanted: set[str]) -> _Layout:
 def _texts(path: Path, layout: _Layout) -> Iterator[dict[str, Any]]:
     """Trimmed text, without empty rows."""
 
+    ragged = []
+
     def skip_if_blank(row: Any) -> str:
-        return "error" if row.text.strip(_SEPARATORS) else "skip"
+        if row.text.strip(_SEPARATORS):
+            ragged.append(row)
+        return "error" if ragged else "skip"
 
     yield {name: pa.array([], pa.string()) for name in layout.names}
-    reader = pyarrow.csv.open_csv(
-        path,
+    options = (
         pyarrow.csv.ReadOptions(
             skip_rows=layout.lines_to_skip,
             column_names=layout.names,
             block_size=_BLOCK_BYTES,
             use_threads=False,
         ),
-        pyarrow.csv.ParseOptions(
-            delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
-        ),
+        pyarrow.csv.ParseOptions(delimiter=layout.separator, invalid_row_handler=skip_if_blank),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(layout.names, pa.string())),
     )
-    for batch in reader:
-        columns = [pc.utf8_trim_whitespace(column) for column in batch.columns]
-        filled = pc.not_equal(pc.binary_join_element_wise(*columns, ""), "")
-        yield {
-            name: column.filter(filled) for name, column in zip(layout.names, columns, strict=True)
-        }
-
-
-_INTEGER, _FLOAT, _FORTRAN, _DECIMAL_COMMA, _TEXT = range(5)
-
-
-def _converted(texts: Any, kind: int) -> Any:
-    """None if the texts are not all of that kind. Each kind takes those before it too."""
-    if kind == _TEXT:
-        return texts
-    texts = pc.if_else(pc.is_in(texts, pa.array(_MISSING)), None, texts)
-    if kind == _INTEGER and texts.null_count:
-        return None
-    if kind >= _FORTRAN:
-        texts = pc.replace_substring_regex(
-            pc.replace_substring(texts, "−", "-"), r"(\d)[dD]", r"\1e"
-        )
-    if kind == _DECIMAL_COMMA:
-        texts = pc.replace_substring(texts, ",", ".")
     try:
-        return texts.cast(pa.int64() if kind == _INTEGER else pa.float64())
-    except pa.ArrowInvalid:
+        for batch in pyarrow.csv.open_csv(path, *options):
+            columns = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+            rows = pc.binary_join_element_wise(*columns, "")
+            if _any(pc.match_substring(rows, "\n")):
+                raise HepgroveError(
+                    "has a quote that is not closed on its line: close or remove it"
+                )
+            filled = pc.not_equal(rows, "")
+            yield {name: c.filter(filled) for name, c in zip(layout.names, columns, strict=True)}
+    except pa.ArrowInvalid as error:
+        if not ragged:
+            raise HepgroveError(f"cannot be read as UTF-8 CSV ({str(error)[:100]})") from None
+        raise HepgroveError(
+            f"the row {ragged[0].text[:60]!r} has {ragged[0].actual_columns} cells, and the header "
+            f"{len(layout.names)}: separate cells by exactly one {layout.separator!r}"
+        ) from None
+
+
+def _converted(texts: Any, kind: Any, is_feature: bool, decimal_comma: bool) -> Any:
+    """None if the texts do not fit. Other columns become numbers only where nothing is lost."""
+    if kind == pa.string():
+        return texts
+    if kind == pa.int64():
+        return (
+            None if _any(pc.invert(pc.match_substring_regex(texts, _INTEGER))) else texts.cast(kind)
+        )
+    if not is_feature and _any(pc.match_substring_regex(texts, _IDENTIFIER)):
         return None
+    texts = pc.if_else(pc.is_in(texts, pa.array(_MISSING)), None, texts)
+    if decimal_comma:
+        texts = pc.replace_substring(texts, ",", ".")
+    with suppress(pa.ArrowInvalid):
+        return texts.cast(kind)
+    if is_feature:  # Fortran's exponents, the true minus sign, and flags.
+        texts = pc.utf8_lower(texts)
+        for old, new in (("d", "e"), ("−", "-"), ("true", "1"), ("false", "0")):
+            texts = pc.replace_substring(texts, old, new)
+        with suppress(pa.ArrowInvalid):
+            return texts.cast(kind)
+    return None

@@ -36,7 +36,7 @@ def write(path: Path, batches: Iterable[Any]) -> None:
     if path.suffix.lower() not in ENDINGS:
         raise HepgroveError(f"{path}: a table's name must end in {' or '.join(ENDINGS)}")
     if path.suffix.lower() == ".parquet":
-        arrow.write_parquet(path, batches, {})
+        arrow.write_parquet(path, batches, {}, keep_types=True)
     else:
         from hepgrove.tables import root
 

@@ -9,6 +9,7 @@ from typing import Any
 import awkward as ak
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import uproot
 
 from hepgrove import files
@@ -36,23 +37,41 @@ def batches(path: Path, tree: str | None) -> Iterator[Any]:
 
 def write_tree(path: Path, parts: Iterable[Any]) -> None:
     """A TTree, which TMVA and every ROOT 6 read, from Arrow batches."""
-    columns = ({name: _branch(name, part[name]) for name in part.schema.names} for part in parts)
+    columns = (_branches(part) for part in parts)
     first = next(columns)
     types = {
         name: a.dtype if isinstance(a, np.ndarray) else a.type.content for name, a in first.items()
     }
     with _created(path) as file:
-        try:
+        with _explaining(path):
             tree = file.mktree(
                 TREE, {n: "string" if str(t) == "string" else t for n, t in types.items()}
             )
-        except (TypeError, NotImplementedError) as error:
-            raise HepgroveError(
-                f"a ROOT tree cannot hold a column ({error}): write Parquet"
-            ) from None
         for part in chain([first], columns):
             if len(next(iter(part.values()))):
-                tree.extend(part)
+                with _explaining(path):
+                    tree.extend(part)
+
+
+@contextmanager
+def _explaining(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, NotImplementedError) as error:
+        cause = " ".join(str(error).split())[:150]
+        raise HepgroveError(f"{path}: a tree cannot hold this ({cause}): write Parquet") from None
+
+
+def _branches(batch: Any) -> dict[str, Any]:
+    found = {}
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if name in found or set(name) & set("[]/:"):
+            raise HepgroveError(
+                f"a ROOT branch needs a name of its own without [ ] / or a colon, unlike '{name}': "
+                "rename the column, or write Parquet"
+            )
+        found[name] = _branch(name, column)
+    return found
 
 
 def write_histograms(path: Path, histograms: Mapping[str, Any]) -> None:
@@ -68,13 +87,23 @@ def _created(path: Path) -> Iterator[Any]:
 
 
 def _branch(name: str, column: Any) -> Any:
-    """ROOT has no null: a float becomes NaN, and a text empty."""
+    """ROOT has no null: a float becomes NaN, and a text or a list empty."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
         return ak.drop_none(ak.from_arrow(column.fill_null("")))
     if pa.types.is_nested(column.type):
-        return ak.drop_none(ak.fill_none(ak.from_arrow(column), [], axis=0))
+        items = column.flatten()
+        if (
+            pa.types.is_struct(column.type)
+            or items.null_count
+            or not pa.types.is_primitive(items.type)
+        ):
+            raise HepgroveError(
+                f"column '{name}' is not a list of numbers without gaps: write Parquet"
+            )
+        counts = pc.list_value_length(column).fill_null(0).to_numpy()
+        return ak.unflatten(items.to_numpy(zero_copy_only=False), counts)
     if column.null_count and not pa.types.is_floating(column.type):
         raise HepgroveError(
             f"column '{name}' has gaps, and is not of floats: fill them, or write Parquet"

@@ -111,11 +111,10 @@ def test_a_terminal_shows_progress(tmp_path, executor):
 
 
 def test_termination_stops_the_workers(tmp_path):
-    slow = {"learner": "lightgbm", "params": {"n_estimators": 100_000}}
+    slow = {"learner": "lightgbm", "params": {"n_estimators": 5000}}
     line = [sys.executable, "-m", "hepgrove", "train", write_study(tmp_path, learners=[slow])]
-    with psutil.Popen(
-        [*line, "-o", tmp_path, "--executor", "futures", "--workers", "1"]
-    ) as process:
+    line += ["-o", tmp_path, "--executor", "futures", "--workers", "1"]
+    with psutil.Popen(line, stderr=subprocess.DEVNULL) as process:
         while not (tmp_path / "cutflow.json").exists() and process.poll() is None:
             time.sleep(0.1)
         children = process.children(recursive=True)

@@ -135,7 +135,7 @@ def test_events_that_stand_in_two_files_are_refused_for_training(tmp_path, event
     part = write_events(tmp_path / "part.root", events)
     samples = {"s": sample("wino_400_350.00.root", role="signal"), "b": sample("zz.00.root", part)}
     with pytest.raises(
-        HepgroveError, match=r"repeats .* of part\.root \(b\) and .* of zz\.00\.root"
+        HepgroveError, match=r"repeats, .* of part\.root \(b\) and .* of zz\.00\.root"
     ):
         search(tmp_path, samples, features=["n_jets"])
 

@@ -1,5 +1,6 @@
 """Argument parsing. Everything else is imported late, so that ``--help`` is instant."""
 
+import os
 import signal
 import sys
 from pathlib import Path
@@ -126,9 +127,17 @@ def _run_stage(
             print(f"Results: {folder.results}" + f"\nReport: {folder.report}" * report)
 
 
+def _terminate(number: int, _: object) -> None:
+    """Stop the workers too. An exception from here could be swallowed by the code it interrupts."""
+    import multiprocessing
+
+    for worker in multiprocessing.active_children():
+        worker.terminate()
+    os._exit(128 + number)
+
+
 def main() -> None:
-    # Unwind as for Ctrl-C, which stops the workers and removes partial files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="hepgrove")
     except (HepgroveError, OSError) as error:

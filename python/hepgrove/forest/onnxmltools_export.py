@@ -20,7 +20,7 @@ from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError
 from hepgrove.forest import onnx_import
 from hepgrove.forest.form import Form, in_rounds
-from hepgrove.forest.parity import Witness
+from hepgrove.forest.parity import Witness, tolerance
 
 _OPSET = 15  # The highest that its XGBoost converter takes.
 _LARGEST = np.finfo(np.float32).max
@@ -33,9 +33,7 @@ def write(forest: _core.Forest, witness: Witness) -> bytes:
     model = onnxmltools.convert_xgboost(booster, "forest", inputs, target_opset=_OPSET)
     onnx.helper.set_model_props(model, {"feature_names": "\n".join(forest.feature_names)})
     data = bytes(model.SerializeToString())
-    # Its graph adds in float32.
-    rounds = len(form.trees) / form.n_outputs
-    loose = replace(witness, tolerance=witness.tolerance * max(1, rounds / 50))
+    loose = replace(witness, tolerance=tolerance(forest, adds_in_float32=True))
     loose.compare("onnxmltools's graph", onnx_import.run(data, witness.rows, form.n_outputs))
     return data
 

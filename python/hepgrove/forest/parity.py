@@ -47,7 +47,7 @@ class Witness:
             np.ascontiguousarray(rows, dtype=np.float32),
             np.reshape(scores, shape),
             None if margins is None else np.reshape(margins, shape),
-            _tolerance(forest, trees, trainer),
+            tolerance(forest, adds_in_float32=trainer.adds_in_float32),
         )
 
     def check_engine(self, forest: _core.Forest) -> None:
@@ -88,12 +88,12 @@ def runtime(data: bytes) -> Any:
     return onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
 
 
-def _tolerance(forest: _core.Forest, trees: list[tuple[Array, int]], trainer: Trainer) -> float:
-    """A millionth of the largest possible sum; more if the source rounds after every tree."""
-    largest = np.abs(forest.base)
+def tolerance(forest: _core.Forest, *, adds_in_float32: bool) -> float:
+    """A millionth of the largest possible sum; more if one side rounds after every tree."""
+    trees, largest = forest.trees(), np.abs(forest.base)
     for nodes, position in trees:
         largest[position] += np.abs(nodes["value"][nodes["feature"] < 0]).max()
-    roundings = len(trees) / len(largest) if trainer.adds_in_float32 else 1
+    roundings = len(trees) / len(largest) if adds_in_float32 else 1
     return max(1e-6, 2e-8 * roundings) * (1 + float(largest.max()))
 
 

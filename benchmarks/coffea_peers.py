@@ -70,7 +70,7 @@ class Plain(processor.ProcessorABC):
 
         lep, a, b, dr, sfos, jets = (array[keep] for array in (lep, a, b, dr, sfos, jets))
         met, phi = (read(events, f"MissingET.{k}")[:, 0][three][keep] for k in ("MET", "Phi"))
-        masses, dphi = (a + b).mass, delta_phi(lep.phi, phi)
+        masses, dphi = (a + b).mass, delta_phi(lep.phi, phi[:, None])
         z = ak.argmin(ak.where(sfos, abs(masses - 91.1876), np.inf), axis=1, mask_identity=False)
         rows = np.arange(len(z))
         mt = np.sqrt(2 * lep.pt[rows, 2 - z] * met * (1 - np.cos(dphi[rows, 2 - z])))

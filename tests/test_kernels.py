@@ -203,3 +203,9 @@ def test_one_events_objects_and_unsorted_leptons_are_refused():
         kernels.min_delta_r(leptons[0])
     with pytest.raises(ValueError, match="sorted"):
         kernels.trilepton_features(leptons, leptons, leptons[:, 0])
+
+
+@pytest.mark.parametrize("n", [3, 5])
+def test_rectangular_arrays_broadcast_by_event(n):
+    leptons, other = particles(16, counts=np.full(n, 3)), particles(17, counts=np.full(n, 1))[:, 0]
+    close(kernels.delta_r(ak.to_regular(leptons), other), leptons.deltaR(other))

@@ -143,6 +143,7 @@ def _broadcast(
         for layout in coordinates.values()
     ]
     try:
-        return ak.transform(at_leaves, *layouts)
+        # By event from the left, even for rectangular arrays, where NumPy would go from the right.
+        return ak.transform(at_leaves, *layouts, right_broadcast=False)
     except ValueError as error:
         raise HepgroveError(f"the arguments do not broadcast: {error}") from error

@@ -152,7 +152,7 @@ class Forest::Engine {
   void score_event(const float* row, Link link, float* out) const {
     if (stumps_)
       return combine<capacity>(1, link, out, [&](std::size_t sum, double* value) {
-        *value += stumps_->total(sum, row);
+        stumps_->add<1>(sum, row, 1, 0, value);
       });
     std::uint32_t keys[Walker::slots(limits::features)];
     walker_.prepare(row, 1, keys);
@@ -170,6 +170,13 @@ class Forest::Engine {
     });
   }
 
+  [[gnu::noinline]] void look_up_block(const float* rows, std::size_t n, Link link,
+                                       float* out) const {
+    combine<block_values>(n, link, out, [&](std::size_t sum, double* values) {
+      stumps_->add<block_values>(sum, rows, n, spec_.feature_names.size(), values);
+    });
+  }
+
   [[gnu::noinline]] void walk_block(const float* rows, std::size_t n, Link link, float* out) const {
     std::uint32_t keys[block_keys];
     walker_.prepare(rows, n, keys);
@@ -179,7 +186,8 @@ class Forest::Engine {
   }
 
   void score_block(const float* rows, std::size_t n, Link link, float* out) const {
-    if (n >= least_batch && !stumps_)
+    if (n >= least_batch && stumps_) return look_up_block(rows, n, link, out);
+    if (n >= least_batch)
       return ranker_ ? rank_block(rows, n, link, out) : walk_block(rows, n, link, out);
     const std::size_t width = spec_.feature_names.size();
     for (std::size_t i = 0; i < n; ++i, rows += width, out += spec_.n_outputs)

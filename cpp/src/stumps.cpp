@@ -55,8 +55,10 @@ std::optional<Stumps> Stumps::build(const ForestSpec& spec) {
       table.edges.push_back(key);
       table.totals.push_back(table.totals.back() + rise);
     }
-    while (2 * table.first_step <= table.edges.size()) table.first_step *= 2;
-    table.edges.resize(2 * table.first_step - 1, highest_key);
+    std::size_t step = 1;
+    while (2 * step <= table.edges.size()) step *= 2;
+    table.first_step = static_cast<std::int32_t>(step);
+    table.edges.resize(2 * step - 1, highest_key);
     stumps.tables_[place.first].push_back(std::move(table));
   }
   return stumps;

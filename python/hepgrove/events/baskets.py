@@ -6,6 +6,7 @@ This module finds the wanted leaves' baskets in the tree's record, and decodes t
 layout, which ROOT 6 writes for a closed file, and leaves any other to uproot.
 """
 
+import os
 import re
 import struct
 from bisect import bisect_left, bisect_right
@@ -73,8 +74,9 @@ class FlatLeaf:
         return np.concatenate(values, dtype=self.dtype.base.newbyteorder("=")), offsets
 
     def _basket(self, number: int) -> tuple[memoryview, Array]:
-        self.file.seek(self.positions[number])
-        stored = memoryview(self.file.read(self.sizes[number]))
+        stored = memoryview(
+            os.pread(self.file.fileno(), self.sizes[number], self.positions[number])
+        )
         on_disk, unpacked, key = _KEY.unpack_from(stored)
         entries, end = _BASKET.unpack_from(stored, key - _BASKET.size)
         if on_disk != len(stored) or entries != self.edges[number + 1] - self.edges[number]:

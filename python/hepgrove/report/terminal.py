@@ -19,7 +19,8 @@ def _console() -> Console:
 
 
 def _table(left: list[str], right: list[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    gap = int(_console().width >= 100)  # Without it, the usual results fit into 80 columns.
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, gap, 0, 0))
     for header in left:
         table.add_column(header, overflow="fold")
     for header in right:

@@ -23,7 +23,7 @@ def amount(value: float | None) -> str:
 
 
 def gain(row: Result) -> str:
-    return "" if row.gain is None else f"{row.gain:.2f} × {row.best_region}"
+    return "" if row.gain is None else f"{row.gain:.2f}× {row.best_region}"
 
 
 def cautions(row: Result) -> list[str]:

@@ -23,8 +23,11 @@ add_library(hepgrove_objects OBJECT
   cpp/src/forest.cpp
   cpp/src/onnx.cpp
   cpp/src/ranker.cpp
+  cpp/src/stop.cpp
+  cpp/src/stransverse.cpp
   cpp/src/stumps.cpp
   cpp/src/trilepton.cpp
+  cpp/src/trilepton_extended.cpp
   cpp/src/walker.cpp)
 target_include_directories(hepgrove_objects PRIVATE cpp/include)
 # Fast-math, which a user's flags may bring, or a fused multiply-add would change scores.

@@ -1,6 +1,7 @@
 """One coffea processor per analysis."""
 
 from hepgrove.processors.registry import make_analysis
+from hepgrove.processors.stop import Stop
 from hepgrove.processors.trilepton import Trilepton
 
-__all__ = ["Trilepton", "make_analysis"]
+__all__ = ["Stop", "Trilepton", "make_analysis"]

@@ -1,47 +1,33 @@
 """Chargino-neutralino pairs in three leptons and missing momentum."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Annotated, ClassVar, Self
+from typing import ClassVar
 
 import awkward as ak
 import numpy as np
-from pydantic import Field, model_validator
 
 from hepgrove import _core
 from hepgrove.arrays import Array
-from hepgrove.config.schema import Number
 from hepgrove.events import kernels
-from hepgrove.events.analysis import Analysis, Settings, only
+from hepgrove.events.analysis import Analysis
 from hepgrove.events.cutflow import Cutflow
 from hepgrove.events.delphes import Events
-from hepgrove.events.objects import accepted, count, tagged
-
-Threshold = Annotated[Number, Field(ge=0)]
-Bit = Annotated[int, Field(ge=0, lt=32)]
+from hepgrove.events.objects import accepted, count, only, tagged
+from hepgrove.events.settings import Bit, LeptonSettings, Threshold
 
 
-class TrileptonSettings(Settings):
-    electrons: str = "Electron"
+class TrileptonSettings(LeptonSettings):
     electron_pt: Threshold = 10.0
     electron_eta: Threshold = 2.5
-    muons: str = "Muon"
     muon_pt: Threshold = 10.0
     muon_eta: Threshold = 2.7
-    jets: str = "Jet"
     jet_pt: Threshold = 20.0
     jet_eta: Threshold = 2.8
     b_jet_eta: Threshold = 2.5
     b_tag_bit: Bit = 0
     tau_tag_bit: Bit = 0
-    missing_et: str = "MissingET"
     lepton_dr: Threshold = 0.3
     z_mass: Threshold = _core.Z_MASS
-
-    @model_validator(mode="after")
-    def _two_flavors(self) -> Self:
-        if self.electrons == self.muons:
-            raise ValueError(f"electrons and muons are both '{self.muons}': name two collections")
-        return self
 
 
 class Trilepton(Analysis[TrileptonSettings]):
@@ -49,6 +35,7 @@ class Trilepton(Analysis[TrileptonSettings]):
 
     settings_schema = TrileptonSettings
     features = _core.TRILEPTON_FEATURES
+    extended = _core.TRILEPTON_EXTENDED
     spectators = ("gamma",)
     labels: ClassVar[Mapping[str, str]] = {
         **{f"lep{i}_pt": rf"$p_T(\ell_{i})$ [GeV]" for i in (1, 2, 3)},
@@ -73,10 +60,14 @@ class Trilepton(Analysis[TrileptonSettings]):
         yield self.settings.electrons, ["PT", "Eta", "Phi", "Charge"]
         yield self.settings.muons, ["PT", "Eta", "Phi", "Charge"]
         yield self.settings.jets, ["PT", "Eta", "BTag", "TauTag"]
+        if self.settings.extended:
+            yield self.settings.jets, ["Phi", "Mass"]
         yield self.settings.missing_et, ["MET", "Phi"]
 
     def select(self, events: Events, cutflow: Cutflow) -> dict[str, Array]:
-        columns = kernels.trilepton_features(*self._objects(events, cutflow), self.settings.z_mass)
+        columns = kernels.trilepton_features(
+            *self._objects(events, cutflow), self.settings.z_mass, extended=self.settings.extended
+        )
         with np.errstate(divide="ignore"):
             return {**columns, "gamma": columns["ht_lep"] / columns["met"]}
 
@@ -88,7 +79,7 @@ class Trilepton(Analysis[TrileptonSettings]):
         return (
             missing[["MET", "Phi"]],
             leptons[["pt", "eta", "phi", "charge", "flavor"]],
-            jets[["PT"]],
+            jets[["PT", "Eta", "Phi", "Mass"] if self.settings.extended else ["PT"]],
         )
 
     def _objects(self, events: Events, cutflow: Cutflow) -> tuple[ak.Array, ak.Array, ak.Array]:

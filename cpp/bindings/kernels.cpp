@@ -1,6 +1,8 @@
 // Loops of the per-event functions over whole collections.
 #include <hepgrove/kinematics.hpp>
 #include <hepgrove/pairing.hpp>
+#include <hepgrove/stop.hpp>
+#include <hepgrove/stransverse.hpp>
 #include <hepgrove/trilepton.hpp>
 
 #include "bindings.hpp"
@@ -107,19 +109,68 @@ py::tuple merge(const Collections& collections, int first_flavor) {
   return py::make_tuple(offsets.array, merged.array);
 }
 
-// Returns one row per feature, so that each is contiguous.
-py::array trilepton_features(const Collection& leptons, const Collection& jets,
-                             const Collection& missing, double z_mass) {
-  const std::int64_t n = common_length({&leptons, &jets, &missing});
-  constexpr auto n_features = static_cast<std::int64_t>(trilepton::feature_names.size());
-  Output<float> out(n_features * n);
-  Cursor lepton(leptons), jet(jets), met(missing);
+// Returns one value for each of the objects, in order.
+py::array nearest_distances(const Collection& objects, const Collection& others) {
+  const std::int64_t n = common_length({&objects, &others});
+  std::size_t total = 0;
+  each_event(n, [&](auto i) { total += objects.count(i); });
+  Output<double> out(static_cast<std::int64_t>(total));
+  Cursor own(objects), other(others);
+  each_event(n, [&](auto) {
+    const Particles around = other.next();
+    for (const Particle& object : own.next()) *out.data++ = nearest_delta_r(object, around);
+  });
+  return out.array;
+}
+
+py::array mt2_values(const Collection& a, const Collection& b, const Collection& missing,
+                     double invisible_mass) {
+  const std::int64_t n = common_length({&a, &b, &missing});
+  Output<double> out(n);
+  Cursor first(a), second(b), met(missing);
   each_event(n, [&](auto i) {
-    const trilepton::Features values =
-        trilepton::features(lepton.next(), jet.next(), met.only(), z_mass);
+    out.data[i] = mt2(first.only(), second.only(), met.only(), invisible_mass);
+  });
+  return out.array;
+}
+
+py::array mt2w_values(const Collection& leptons, const Collection& b_jets,
+                      const Collection& light_jets, const Collection& missing, double mass_of_w) {
+  const std::int64_t n = common_length({&leptons, &b_jets, &light_jets, &missing});
+  Output<double> out(n);
+  Cursor lepton(leptons), b(b_jets), light(light_jets), met(missing);
+  each_event(n, [&](auto i) {
+    out.data[i] = mt2w(lepton.only(), b.next(), light.next(), met.only(), mass_of_w);
+  });
+  return out.array;
+}
+
+// Returns one row per feature, so that each is contiguous.
+template <class Next>
+py::array feature_rows(std::int64_t n, Next next) {
+  constexpr auto n_features = static_cast<std::int64_t>(std::tuple_size_v<decltype(next())>);
+  Output<float> out(n_features * n);
+  each_event(n, [&](auto i) {
+    const auto values = next();
     for (std::int64_t k = 0; k < n_features; ++k) out.data[k * n + i] = values.data()[k];
   });
   return out.array.reshape({n_features, n});
+}
+
+template <auto features>
+py::array trilepton_features(const Collection& leptons, const Collection& jets,
+                             const Collection& missing, double z_mass) {
+  Cursor lepton(leptons), jet(jets), met(missing);
+  return feature_rows(common_length({&leptons, &jets, &missing}),
+                      [&] { return features(lepton.next(), jet.next(), met.only(), z_mass); });
+}
+
+py::array stop_features(const Collection& leptons, const Collection& b_jets,
+                        const Collection& light_jets, const Collection& missing) {
+  Cursor lepton(leptons), b(b_jets), light(light_jets), met(missing);
+  return feature_rows(common_length({&leptons, &b_jets, &light_jets, &missing}), [&] {
+    return stop::features(lepton.only(), b.next(), light.next(), met.only());
+  });
 }
 
 }  // namespace
@@ -139,7 +190,15 @@ void bind_kernels(py::module_& module) {
   module.def("count_sfos", &of_event<int, count_sfos>);
   module.def("best_pair", &best_pairs);
   module.def("merge", &merge);
-  module.def("trilepton_features", &trilepton_features);
+  module.def("nearest_delta_r", &nearest_distances);
+  module.def("mt2", &mt2_values);
+  module.def("mt2w", &mt2w_values);
+  module.def("stop_features", &stop_features);
+  module.def("trilepton_features", &trilepton_features<trilepton::features>);
+  module.def("trilepton_extended", &trilepton_features<trilepton::extended_features>);
+  module.attr("TRILEPTON_EXTENDED") = py::tuple(py::cast(trilepton::extended_names));
+  module.attr("STOP_FEATURES") = py::tuple(py::cast(stop::feature_names));
+  module.attr("W_MASS") = w_mass;
   module.attr("TRILEPTON_FEATURES") = py::tuple(py::cast(trilepton::feature_names));
   module.attr("Z_MASS") = trilepton::z_mass;
 }

@@ -61,7 +61,8 @@ Options parse(const std::vector<std::string>& words) {
 std::vector<std::size_t> positions(const Forest& forest, const std::string& path) {
   if (forest.n_outputs() != 1)
     throw std::runtime_error(path + ": has several outputs, but a decision needs one");
-  const auto& known = trilepton::feature_names;
+  std::vector<std::string> known(trilepton::feature_names.begin(), trilepton::feature_names.end());
+  known.insert(known.end(), trilepton::extended_names.begin(), trilepton::extended_names.end());
   std::vector<std::size_t> found;
   for (const std::string& name : forest.feature_names()) {
     const auto place = std::find(known.begin(), known.end(), name);
@@ -130,18 +131,28 @@ void run(const Options& options) {
         << "entry," << (options.on_margin ? "margin" : "score") << ",accepted\n";
 
   Stream stream(std::cin);
+  constexpr std::size_t n_plain = trilepton::feature_names.size();
+  const bool extended = *std::max_element(order.begin(), order.end()) >= n_plain;
+  if (extended && !stream.is_extended())
+    stream.fail("the model has extended features: add --extended to 'hepgrove objects'");
   Latencies latencies;
   long long n_events = 0, n_accepted = 0;
-  trilepton::Features features{}, inputs{};
+  trilepton::Features features{};
+  trilepton::ExtendedFeatures more{};
+  std::vector<float> inputs(order.size());
   for (Event event; stream.read(event); ++n_events) {
     const auto start = std::chrono::steady_clock::now();
     sort_by_pt(event.leptons.data(), event.leptons.data() + event.leptons.size());
     try {
       features = trilepton::features(event.leptons, event.jets, event.missing, stream.z_mass());
+      if (extended)
+        more =
+            trilepton::extended_features(event.leptons, event.jets, event.missing, stream.z_mass());
     } catch (const std::invalid_argument& error) {
       stream.fail(error.what());
     }
-    for (std::size_t i = 0; i < order.size(); ++i) inputs[i] = features[order[i]];
+    for (std::size_t i = 0; i < order.size(); ++i)
+      inputs[i] = order[i] < n_plain ? features[order[i]] : more[order[i] - n_plain];
     const float value =
         options.on_margin ? forest.margin(inputs.data()) : forest.predict(inputs.data());
     const bool accepted = value >= options.threshold;

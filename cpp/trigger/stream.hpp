@@ -25,11 +25,13 @@ class Stream {
       fail("this is no stream of objects: make one with 'hepgrove objects'");
     if (number() != 1) fail("the stream has a later format: upgrade hepgrove");
     if (!word("trilepton")) fail("the stream is not of the trilepton analysis");
+    is_extended_ = word("_extended");
     z_mass_ = number();
     finish_line();
   }
 
   double z_mass() const { return z_mass_; }
+  bool is_extended() const { return is_extended_; }
 
   /// False after the last event.
   bool read(Event& event) {
@@ -52,7 +54,10 @@ class Stream {
       lepton.flavor = static_cast<int>(integer(0, 100));
     }
     event.jets.resize(static_cast<std::size_t>(integer(0, most_objects)));
-    for (Particle& jet : event.jets) jet.pt = momentum();
+    for (Particle& jet : event.jets) {
+      jet.pt = momentum();
+      if (is_extended_) jet.eta = number(), jet.phi = number(), jet.mass = number();
+    }
     finish_line();
     ++n_events_;
     return true;
@@ -124,6 +129,7 @@ class Stream {
   const char* at_ = "";
   long long line_number_ = 0, n_events_ = 0;
   double z_mass_ = 0;
+  bool is_extended_ = false;
 };
 
 }  // namespace hepgrove::trigger

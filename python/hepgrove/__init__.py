@@ -13,20 +13,33 @@ if TYPE_CHECKING:
     from hepgrove import processors as processors
     from hepgrove.config.load import load_study as load_study
     from hepgrove.events import kernels as kernels
+    from hepgrove.events import objects as objects
+    from hepgrove.events.analysis import Analysis as Analysis
+    from hepgrove.events.settings import Settings as Settings
     from hepgrove.execution.executor import Executor as Executor
     from hepgrove.forest.forest import Forest as Forest
+    from hepgrove.pipeline import apply as apply
     from hepgrove.pipeline import run as run
+    from hepgrove.pipeline import tune as tune
     from hepgrove.stats.significance import asimov_significance as asimov_significance
     from hepgrove.study.results import Results as Results
 
-_MODULES = {"kernels": "hepgrove.events.kernels", "processors": "hepgrove.processors"}
+_MODULES = {
+    "kernels": "hepgrove.events.kernels",
+    "objects": "hepgrove.events.objects",
+    "processors": "hepgrove.processors",
+}
 _HOMES = {
+    "Analysis": "hepgrove.events.analysis",
     "Executor": "hepgrove.execution.executor",
     "Forest": "hepgrove.forest.forest",
     "Results": "hepgrove.study.results",
+    "Settings": "hepgrove.events.settings",
+    "apply": "hepgrove.pipeline",
     "asimov_significance": "hepgrove.stats.significance",
     "load_study": "hepgrove.config.load",
     "run": "hepgrove.pipeline",
+    "tune": "hepgrove.pipeline",
 }
 __all__ = ["HepgroveError", "__version__", *_HOMES, *_MODULES]
 

@@ -11,7 +11,10 @@ MAX_NODES: int
 MAX_OUTPUTS: int
 MAX_TREES: int
 NODE: np.dtype[Any]
+STOP_FEATURES: tuple[str, ...]
+TRILEPTON_EXTENDED: tuple[str, ...]
 TRILEPTON_FEATURES: tuple[str, ...]
+W_MASS: float
 Z_MASS: float
 
 class ModelError(ValueError): ...
@@ -81,4 +84,20 @@ def best_pair(objects: Collection, target: float, sfos: bool, /) -> tuple[Array,
 def merge(collections: Sequence[Collection], first_flavor: int, /) -> tuple[Array, Array]: ...
 def trilepton_features(
     leptons: Collection, jets: Collection, missing: Collection, z_mass: float, /
+) -> Array: ...
+def trilepton_extended(
+    leptons: Collection, jets: Collection, missing: Collection, z_mass: float, /
+) -> Array: ...
+def nearest_delta_r(objects: Collection, others: Collection, /) -> Array: ...
+def mt2(a: Collection, b: Collection, missing: Collection, invisible_mass: float, /) -> Array: ...
+def mt2w(
+    lepton: Collection,
+    b_jets: Collection,
+    light_jets: Collection,
+    missing: Collection,
+    w_mass: float,
+    /,
+) -> Array: ...
+def stop_features(
+    lepton: Collection, b_jets: Collection, light_jets: Collection, missing: Collection, /
 ) -> Array: ...

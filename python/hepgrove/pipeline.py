@@ -1,20 +1,21 @@
 """The stages in order. Each runs those before it, which cost little when nothing has changed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
 from hepgrove.config.load import load_study
 from hepgrove.config.schema import Study
+from hepgrove.errors import HepgroveError
 from hepgrove.execution.executor import Executor
 from hepgrove.study import evaluate as evaluating
 from hepgrove.study import select as selecting
 from hepgrove.study import train as training
 from hepgrove.study.folder import Folder
 from hepgrove.study.plan import Plan, prepare
-from hepgrove.study.results import Results
+from hepgrove.study.results import Results, Tuning
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -23,16 +24,16 @@ def select(
     study: Study | PathLike, output: PathLike, *, executor: Executor | None = None
 ) -> selecting.Selection:
     """Write the feature tables and cutflows."""
-    with _opened(study, output, executor, for_search=False) as (plan, folder, workers):
-        return selecting.select(plan, folder, workers)
+    with _selected(study, output, executor, for_search=False) as (_, selection, _, _):
+        return selection
 
 
 def train(
     study: Study | PathLike, output: PathLike, *, executor: Executor | None = None
 ) -> training.Training:
     """Select, then write the models and their held-out scores."""
-    with _opened(study, output, executor) as (plan, folder, workers):
-        return training.train(plan, selecting.select(plan, folder, workers), folder, workers)
+    with _selected(study, output, executor) as stage:
+        return training.train(*stage)
 
 
 def export(
@@ -41,8 +42,7 @@ def export(
     """Select and train, then write the tables and scores as ROOT trees and histograms."""
     from hepgrove.study import export as exporting
 
-    with _opened(study, output, executor) as (plan, folder, workers):
-        selection = selecting.select(plan, folder, workers)
+    with _selected(study, output, executor) as (plan, selection, folder, workers):
         trained = training.train(plan, selection, folder, workers)
         return exporting.export(plan, selection, trained, folder)
 
@@ -65,21 +65,74 @@ def run(
     report
         Whether to go on from ``results.json`` to the plots and ``report.html``.
     """
-    with _opened(study, output, executor) as (plan, folder, workers):
-        selection = selecting.select(plan, folder, workers)
+    with _selected(study, output, executor) as (plan, selection, folder, workers):
         trained = training.train(plan, selection, folder, workers)
-        results = evaluating.evaluate(plan, selection, trained, folder)
+        results = evaluating.evaluate(plan, selection, trained, folder, workers)
         if report:
-            from hepgrove.report.page import write_report
+            from hepgrove.report import figures, page
 
-            write_report(plan, selection, trained, results, folder, workers)
+            plots = figures.plan_plots(plan, selection, trained, results, folder)
+            page.write_report(plan.study.path.name, results, plots, folder, workers)
+        return results
+
+
+def tune(
+    study: Study | PathLike,
+    output: PathLike,
+    *,
+    minutes: float | None = None,
+    trials: int | None = None,
+    signals: Sequence[str] = (),
+    methods: Sequence[str] = (),
+    executor: Executor | None = None,
+) -> list[Tuning]:
+    """Search for the learners' parameters, which `run` then uses in the same `output`.
+
+    Parameters
+    ----------
+    minutes
+        The time budget: by default ten minutes, or none if `trials` is given.
+    trials
+        Stop once every search has this many, counting those of earlier calls.
+    signals, methods
+        By default all.
+    """
+    from hepgrove.study import tune as tuning
+
+    for name, budget in (("minutes", minutes), ("trials", trials)):
+        if budget is not None and not budget > 0:
+            raise HepgroveError(f"--{name} must be above zero, not {budget:g}")
+    with _selected(study, output, executor) as stage:
+        return tuning.tune(
+            *stage, minutes=minutes, n_trials=trials, signals=signals, methods=methods
+        )
+
+
+def apply(
+    finished: PathLike, samples: PathLike, output: PathLike, *, executor: Executor | None = None
+) -> Results:
+    """Take the models and cuts in the folder `finished`, frozen, to the file of new `samples`."""
+    from hepgrove.report import figures, page
+    from hepgrove.study import apply as applying
+    from hepgrove.study.finished import Finished
+
+    frozen = Finished.open(Path(finished))
+    if Folder(Path(output)).has_models or Path(output).resolve() == Path(finished).resolve():
+        raise HepgroveError(f"{output} holds a study of its own: give another folder to -o")
+    request = applying.Request.load(Path(samples), frozen)
+    with _selected(request.study, output, executor, for_search=False) as stage:
+        _, _, folder, workers = stage
+        results = applying.apply(request, frozen, *stage)
+        plots = figures.plan_summary_plots(results, folder)
+        page.write_report(Path(samples).name, results, plots, folder, workers)
         return results
 
 
 @contextmanager
-def _opened(
+def _selected(
     study: Study | PathLike, output: PathLike, executor: Executor | None, *, for_search: bool = True
-) -> Iterator[tuple[Plan, Folder, Executor]]:
+) -> Iterator[tuple[Plan, selecting.Selection, Folder, Executor]]:
     plan = prepare(study if isinstance(study, Study) else load_study(study), for_search=for_search)
     with Folder.locked(Path(output)) as folder, ExitStack() as stack:
-        yield plan, folder, executor or stack.enter_context(Executor())
+        workers = executor or stack.enter_context(Executor())
+        yield plan, selecting.select(plan, folder, workers), folder, workers

@@ -60,6 +60,14 @@ class FourMomentum {
     return std::sqrt(std::max(e_ * e_ - px_ * px_ - py_ * py_ - pz_ * pz_, 0.0));
   }
 
+  double rapidity() const { return e_ > std::abs(pz_) ? std::atanh(pz_ / e_) : 0; }
+
+  /// In polar coordinates. With no transverse momentum, the pseudorapidity is 0.
+  Particle particle() const {
+    const double pt = std::sqrt(px_ * px_ + py_ * py_);
+    return {pt, pt > 0 ? std::asinh(pz_ / pt) : 0, std::atan2(py_, px_), mass()};
+  }
+
  private:
   double px_ = 0, py_ = 0, pz_ = 0, e_ = 0;
 };

@@ -46,6 +46,13 @@ inline double min_delta_r(Particles objects) {
   return least;
 }
 
+/// The distance to the nearest of `others`; infinite if there is none.
+inline double nearest_delta_r(const Particle& object, Particles others) {
+  double least = std::numeric_limits<double>::infinity();
+  for (const Particle& other : others) least = std::min(least, delta_r(object, other));
+  return least;
+}
+
 /// Positions in a collection, `first < second`; -1 and NaN if no pair qualifies.
 struct Pair {
   int first = -1;

@@ -1,6 +1,7 @@
 """Argument parsing. Everything else is imported late, so that ``--help`` is instant."""
 
 import os
+import shlex
 import signal
 import sys
 from pathlib import Path
@@ -92,6 +93,66 @@ def _stage_command(
 
 for _name, _help in _STAGES.items():
     app.command(_name, help=_help, short_help=_help)(_stage_command)
+
+
+@app.command(short_help="Search for the learners' parameters, which 'run' then uses.")
+def tune(
+    study: StudyFile,
+    output: Output,
+    minutes: Annotated[
+        float | None, typer.Option(metavar="M", help="The time budget. By default 10.")
+    ] = None,
+    trials: Annotated[
+        int | None, typer.Option(metavar="N", help="Stop once every search has this many.")
+    ] = None,
+    signals: Annotated[
+        list[str] | None, typer.Option("--signal", metavar="NAME", help="Only this. May repeat.")
+    ] = None,
+    methods: Annotated[
+        list[str] | None, typer.Option("--method", metavar="NAME", help="Only this. May repeat.")
+    ] = None,
+    executor: Kind = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Search for the learners' parameters, which 'run' then uses. A second call goes on."""
+    from hepgrove import Executor, pipeline
+    from hepgrove.report import terminal
+
+    with Executor(executor, workers=workers, scheduler=scheduler) as pool:
+        terminal.show_tuning(
+            pipeline.tune(
+                study,
+                output,
+                minutes=minutes,
+                trials=trials,
+                signals=signals or (),
+                methods=methods or (),
+                executor=pool,
+            )
+        )
+    print(f"For the held-out Z: {shlex.join(['hepgrove', 'run', str(study), '-o', str(output)])}")
+
+
+@app.command(short_help="Take a finished study's models and cuts, frozen, to new samples.")
+def apply(
+    finished: Annotated[Path, typer.Argument(metavar="FINISHED", help="The folder of a run.")],
+    samples: Annotated[Path, typer.Argument(metavar="SAMPLES", help="YAML with the new samples.")],
+    output: Output,
+    executor: Kind = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Take a finished study's models and cuts, frozen, to new samples."""
+    from hepgrove import Executor, pipeline
+    from hepgrove.report import terminal
+    from hepgrove.study.folder import Folder
+
+    with Executor(executor, workers=workers, scheduler=scheduler) as pool:
+        terminal.show_results(pipeline.apply(finished, samples, output, executor=pool), yields=True)
+    print(f"Results: {Folder(output).results}\nReport: {Folder(output).report}")
+
+
 for _command in (models.convert, models.predict, models.objects, models.config):
     app.command(short_help=_command.__doc__)(_command)
 

@@ -80,6 +80,9 @@ def objects(
         Path | None,
         typer.Option("--study", metavar="STUDY", help="Take its analysis and settings."),
     ] = None,
+    extended: Annotated[
+        bool, typer.Option("--extended", help="For a model of 'features: extended'.")
+    ] = False,
 ) -> None:
     """Print the selected events' objects, as hepgrove-trigger reads them."""
     from hepgrove.config.load import load_study
@@ -88,7 +91,9 @@ def objects(
 
     chosen = study and load_study(study)
     name, settings = (chosen.analysis, chosen.settings) if chosen else ("trilepton", {})
-    lines = object_lines(name.lower(), make_analysis(name, settings), file)
+    settings = settings | {"extended": True} if extended else settings
+    analysis = make_analysis(name, settings, chosen.path.parent if chosen else Path())
+    lines = object_lines(name.lower(), analysis, file)
     sys.stdout.writelines(line + "\n" for line in lines)
 
 

@@ -57,22 +57,26 @@ def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Read and check a study file. Raises `HepgroveError`, naming the key at fault."""
     with blaming(path):
-        try:
-            with Path(path).open("rb") as file:
-                text = file.read(MAX_BYTES + 1)
-            if len(text) > MAX_BYTES:
-                raise HepgroveError(f"a study file can have {MAX_BYTES:,} bytes: is this one?")
-            data = yaml.load(text, Loader=_Loader)
-        except OSError as error:
-            raise HepgroveError(f"{error.strerror}: give the path of a study file") from None
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else "?"
-            raise HepgroveError(
-                f"line {line}: {error.problem}. Check the brackets, indent with spaces, and "
-                "put quotes around text that starts with * or holds ': ' or ' #'"
-            ) from None
-        except yaml.YAMLError:
-            raise HepgroveError("is not UTF-8 text: give a YAML file, saved as UTF-8") from None
-        except RecursionError:
-            raise HepgroveError(f"is nested over {MAX_DEPTH} levels deep: flatten it") from None
-        return Study.from_file_data(data, Path(path).absolute())
+        return Study.from_file_data(read_yaml(Path(path)), Path(path).absolute())
+
+
+def read_yaml(path: Path) -> Any:
+    """Its values are all text."""
+    try:
+        with path.open("rb") as file:
+            text = file.read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise HepgroveError(f"a study file can have {MAX_BYTES:,} bytes: is this one?")
+        return yaml.load(text, Loader=_Loader)
+    except OSError as error:
+        raise HepgroveError(f"{error.strerror}: give the path of a study file") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise HepgroveError(
+            f"line {line}: {error.problem}. Check the brackets, indent with spaces, and "
+            "put quotes around text that starts with * or holds ': ' or ' #'"
+        ) from None
+    except yaml.YAMLError:
+        raise HepgroveError("is not UTF-8 text: give a YAML file, saved as UTF-8") from None
+    except RecursionError:
+        raise HepgroveError(f"is nested over {MAX_DEPTH} levels deep: flatten it") from None

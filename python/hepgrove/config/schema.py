@@ -1,5 +1,6 @@
 """What a study file may hold. Names of analyses, learners and features are checked later."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -15,8 +16,10 @@ from pydantic import (
 
 from hepgrove.config import quantities
 from hepgrove.config.base import Schema
+from hepgrove.errors import HepgroveError, blaming, resolve
 
 FORMAT = 1
+TABLE = "table"  # In place of an analysis.
 _LONGEST_NAME = 200  # Bytes; a file name can have 255.
 
 
@@ -29,8 +32,27 @@ def _listed(value: Any) -> Any:
     return [value]
 
 
-def _lowered(value: Any) -> Any:
+def lowered(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
+
+
+def _switch_or_names(value: Any) -> Any:
+    word = value.lower() if isinstance(value, str) else value
+    if word in (True, "true", "yes", "on", False, "false", "no", "off"):
+        return word in (True, "true", "yes", "on")
+    return _listed(value)
+
+
+def _switch_or_section(value: Any) -> Any:
+    if isinstance(value, dict | Schema) or value is None:
+        return value
+    if not isinstance(switch := _switch_or_names(value), bool):
+        raise ValueError("write true, false, or lines of 'key: value'")
+    return {} if switch else None
+
+
+def _marker(value: Any) -> float:
+    return math.nan if str(value).lower().lstrip(".") == "nan" else quantities.number(value)
 
 
 def _usable_as_file_name(name: str) -> str:
@@ -48,11 +70,11 @@ def _usable_as_file_name(name: str) -> str:
     return name
 
 
-def _require_distinct(names: Iterable[str], what: str) -> None:
+def require_distinct(names: Iterable[str], what: str) -> None:
     seen = set()
     for name in names:
         if name.casefold() in seen:
-            raise ValueError(f"two {what} are named '{name}': rename one")
+            raise HepgroveError(f"two {what} are named '{name}': rename one")
         seen.add(name.casefold())
 
 
@@ -60,15 +82,47 @@ Name = Annotated[str, AfterValidator(_usable_as_file_name)]
 Number = Annotated[float, BeforeValidator(quantities.number)]
 Fraction = Annotated[float, BeforeValidator(quantities.fraction)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Factor = Annotated[Number, Field(gt=0)]
+Signals = Annotated[bool | tuple[str, ...], BeforeValidator(_switch_or_names)]  # True for all.
+Marker = Annotated[float, Field(allow_inf_nan=True), BeforeValidator(_marker)]
 
 
 class Sample(Schema):
-    role: Annotated[Literal["signal", "background"], BeforeValidator(_lowered)]
+    role: Annotated[Literal["signal", "background"], BeforeValidator(lowered)]
     files: Texts
-    cross_section: Annotated[float, BeforeValidator(quantities.cross_section)]  # fb
+    cross_section: Annotated[float | None, BeforeValidator(quantities.cross_section)] = None  # fb
+    k_factor: Factor = 1.0
     sum_of_weights: Annotated[float | None, BeforeValidator(quantities.number), Field(gt=0)] = None
     group: str | None = None
     parameters: dict[str, Number] = Field(default_factory=dict)
+    weight: str | None = None  # A column, or "none". It makes the sample a table.
+    tree: str | None = None
+
+    @model_validator(mode="after")
+    def _can_be_normalised(self) -> Self:
+        if self.cross_section is None and (not self.weight_column or self.sum_of_weights):
+            raise ValueError("'cross_section' is missing: add it")
+        if self.tree and self.weight is None:
+            raise ValueError("'tree' is for tables, with 'weight'; for Delphes, set settings.tree")
+        return self
+
+    @property
+    def weight_column(self) -> str | None:
+        return None if (self.weight or "none").lower() == "none" else self.weight
+
+
+class Group(Schema):
+    """What holds for all backgrounds of one group."""
+
+    k_factor: Factor = 1.0
+    systematic: Fraction = 0.0
+
+
+class BinnedFit(Schema):
+    bins: int = Field(default=5, ge=1, le=20)
+    systematic: Annotated[Literal["independent", "shared"], BeforeValidator(lowered)] = (
+        "independent"
+    )
 
 
 class Method(Schema):
@@ -77,6 +131,7 @@ class Method(Schema):
     name: Name
     learner: str
     params: dict[str, Any] = Field(default_factory=dict)
+    tune: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -87,7 +142,7 @@ class Method(Schema):
             given = {str(key).lower(): value for key, value in data.items()}
             for absent, present in (("name", "learner"), ("learner", "name")):
                 if absent not in given and present in given:
-                    return {absent: _lowered(given[present]), **data}
+                    return {absent: lowered(given[present]), **data}
         return data
 
 
@@ -100,8 +155,16 @@ class Study(Schema):
     learners: tuple[Method, ...] = (Method(name="lightgbm", learner="lightgbm"),)
     regions: dict[Name, Texts] = Field(default_factory=dict)
     features: Texts | None = None
+    drop: Texts | None = None
+    define: dict[Name, str] = Field(default_factory=dict)
+    preselection: Texts | None = None
+    missing: Marker | None = None
+    groups: dict[str, Group] = Field(default_factory=dict)
     settings: dict[str, Any] = Field(default_factory=dict)
-    preset: Annotated[Literal["default", "paper"], BeforeValidator(_lowered)] = "default"
+    explain: Signals = False
+    curves: Signals = False
+    fit: Annotated[BinnedFit | None, BeforeValidator(_switch_or_section)] = None
+    preset: Annotated[Literal["default", "paper"], BeforeValidator(lowered)] = "default"
     folds: int = Field(default=5, ge=2, le=100)
     seed: int = Field(default=0, ge=0, lt=2**31)
 
@@ -126,9 +189,35 @@ class Study(Schema):
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        _require_distinct(self.samples, "samples")
+        require_distinct(self.samples, "samples")
         names = [*(method.name for method in self.learners), *self.regions]
-        _require_distinct(names, "methods or regions")
+        require_distinct(names, "methods or regions")
+        return self
+
+    @model_validator(mode="after")
+    def _known_names(self) -> Self:
+        with blaming("groups"):
+            known = dict.fromkeys(map(self.group_of, self.backgrounds))
+            require_distinct((resolve(name, known, "group") for name in self.groups), "groups")
+        for key in ("explain", "curves"):
+            with blaming(key):
+                self.signals_for(getattr(self, key))
+        return self
+
+    @model_validator(mode="after")
+    def _tables_are_described(self) -> Self:
+        if not self.is_of_tables:
+            return self
+        for name, sample in self.samples.items():
+            if sample.weight is None:
+                raise ValueError(f"samples.{name}: add 'weight: COLUMN', or 'weight: none'")
+        if self.features is None:
+            raise ValueError(
+                "'features' is missing: list the columns to train on, since a table may hold truth "
+                "too. Patterns such as jet*_pt are allowed"
+            )
+        if self.settings:
+            raise ValueError("settings: a study of tables has none: cut with 'preselection'")
         return self
 
     @classmethod
@@ -149,3 +238,32 @@ class Study(Schema):
     @property
     def backgrounds(self) -> list[str]:
         return [name for name, sample in self.samples.items() if sample.role == "background"]
+
+    @property
+    def is_of_tables(self) -> bool:
+        return self.analysis.lower() == TABLE
+
+    @property
+    def headline_syst(self) -> float:
+        return headline_syst(self.systematics)
+
+    def group_of(self, sample: str) -> str:
+        """A background's, as first spelt in any letter case."""
+        own = self.samples[sample].group or sample
+        spellings = (self.samples[name].group or name for name in self.backgrounds)
+        return next((name for name in spellings if name.lower() == own.lower()), own)
+
+    def group_settings(self, sample: str) -> Group:
+        """Those of a background's group. A signal has the defaults."""
+        own = self.group_of(sample).lower() if self.samples[sample].role == "background" else None
+        return next((group for name, group in self.groups.items() if name.lower() == own), Group())
+
+    def signals_for(self, choice: bool | Iterable[str]) -> list[str]:
+        if isinstance(choice, bool):
+            return self.signals if choice else []
+        return list(dict.fromkeys(resolve(name, self.signals, "signal") for name in choice))
+
+
+def headline_syst(systematics: Iterable[float]) -> float:
+    """The smallest systematic above zero, if there is one."""
+    return min((syst for syst in systematics if syst > 0), default=0.0)

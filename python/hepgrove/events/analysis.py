@@ -11,17 +11,11 @@ import numpy as np
 from coffea.processor import ProcessorABC
 
 from hepgrove.arrays import Array
-from hepgrove.config.base import Schema
 from hepgrove.errors import HepgroveError, blaming
 from hepgrove.events.cutflow import Cutflow, Step, add_steps
 from hepgrove.events.delphes import Branches, Events
-
-
-class Settings(Schema):
-    """What a study may change under ``settings``. Each analysis adds its own."""
-
-    tree: str = "Delphes"
-
+from hepgrove.events.objects import only
+from hepgrove.events.settings import Settings
 
 S = TypeVar("S", bound=Settings)
 
@@ -76,25 +70,42 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
     Keyword arguments are the analysis's settings, as in a study file.
     """
 
-    settings_schema: type[S]
-    features: ClassVar[tuple[str, ...]]
-    spectators: ClassVar[tuple[str, ...]] = ()  # Stored and usable in cuts, but not trained on.
+    settings_schema: type[S] = Settings  # type: ignore[assignment]
+    features: ClassVar[Sequence[str]] = ()
+    spectators: ClassVar[Sequence[str]] = ()  # Stored and usable in cuts, but not trained on.
+    extended: ClassVar[Sequence[str]] = ()  # More features, computed if `settings.extended`.
     labels: ClassVar[Mapping[str, str]] = {}  # Axis titles, in matplotlib's notation.
 
     def __init__(self, /, **settings: Any) -> None:
         self.settings = self.settings_schema.parse(settings, "settings")
+        lists = self.features, self.spectators, self.extended
+        names = [name for part in lists for name in part]
+        if not self.features or any(isinstance(part, str) for part in lists):
+            raise HepgroveError('list the features\' names, like: features = ("met", "mt")')
+        if repeated := {name for name in names if names.count(name) > 1}:
+            raise HepgroveError(f"the feature '{min(repeated)}' is listed twice: remove one")
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        extended = self.extended if self.settings.extended else ()
+        return (*self.features, *self.spectators, *extended)
 
     @abstractmethod
-    def branches(self) -> Iterable[tuple[str, Sequence[str]]]:
+    def branches(self) -> Branches | Iterable[tuple[str, Sequence[str]]]:
         """Each collection that `select` reads, with its leaves."""
 
     @abstractmethod
     def select(self, events: Events, cutflow: Cutflow) -> Mapping[str, Any]:
-        """Apply the cuts to `cutflow`, and return the columns of the events in ``cutflow.kept``."""
+        """Apply the cuts to `cutflow`, and return the columns by name.
+
+        A column has a value for each event in ``cutflow.kept``, or for each of `events`.
+        """
 
     def all_branches(self) -> Branches:
         wanted: dict[str, list[str]] = {}
-        for collection, leaves in [("Event", ["Weight"]), *self.branches()]:
+        own = self.branches()
+        pairs = own.items() if isinstance(own, Mapping) else own
+        for collection, leaves in [("Event", ["Weight"]), *pairs]:
             wanted[collection] = list(dict.fromkeys([*wanted.get(collection, []), *leaves]))
         return wanted
 
@@ -114,13 +125,7 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
         cutflow = self.start(events, first_entry)
         has_negative_weights = bool((cutflow.weights < 0).any())
         found = self.select(events, cutflow)
-        columns = {
-            name: np.asarray(found[name], dtype=np.float32)
-            for name in (*self.features, *self.spectators)
-        }
-        for name, values in columns.items():
-            if values.shape != cutflow.kept.shape:
-                raise HepgroveError(f"'{name}' must have one value for each selected event")
+        columns = {name: _column(name, found, cutflow) for name in self.columns}
         columns["generator_weight"] = cutflow.weights
         columns["entry"] = cutflow.kept + first_entry
         return Chunk(columns, tuple(cutflow.steps), has_negative_weights)
@@ -137,12 +142,16 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
         return {events.metadata["dataset"]: Selected({(file, start): chunk})}
 
 
-def only(events: Events, name: str) -> ak.Array:
-    """A collection that has one object in every event, such as MissingET, without its lists."""
-    layout = events[name].layout
-    if np.any(np.diff(layout.offsets.data) != 1):
-        raise HepgroveError(f"'{name}' must hold exactly one object in every event, but does not")
-    return ak.Array(layout.content)
+def _column(name: str, found: Mapping[str, Any], cutflow: Cutflow) -> Array:
+    """None becomes NaN, which stands for a missing value."""
+    if not isinstance(found, Mapping) or name not in found:
+        raise HepgroveError(f"select() must return a dictionary with the feature '{name}'")
+    values = found[name]
+    if isinstance(values, ak.Array):
+        values = ak.to_numpy(values) if values.ndim == 1 else None
+    if np.ndim(values) != 1 or (own := cutflow.of_kept(np.ma.asarray(values))) is None:
+        raise HepgroveError(f"'{name}' must have one value for each selected event")
+    return np.asarray(np.ma.filled(own.astype(np.float32, copy=False), np.nan))
 
 
 def _refuse_non_finite(events: Events, first_entry: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import awkward as ak
 import numpy as np
 
 from hepgrove.arrays import Array, Floats
@@ -36,15 +37,23 @@ class Cutflow:
     def require(self, name: str, mask: Any) -> Array:
         """Keep the events where `mask` holds, and return their positions among those kept before.
 
-        `mask` has a value for every event of the chunk, or for every event kept so far.
+        `mask` has a value for every event of the chunk, or for every event kept so far. None
+        counts as false.
         """
-        mask = np.asarray(mask)
-        if mask.dtype != bool or mask.shape not in ((self._n_events,), self.kept.shape):
+        if isinstance(mask, ak.Array):
+            mask = ak.to_numpy(ak.fill_none(mask, False)) if mask.ndim == 1 else None
+        if (own := self.of_kept(np.asarray(mask))) is None or (own.dtype != bool and own.size):
             raise HepgroveError(f"the cut '{name}' must give one true or false for each event")
-        passed = np.flatnonzero(mask if len(mask) == len(self.kept) else mask.take(self.kept))
+        passed = np.flatnonzero(own)
         self.kept, self.weights = self.kept.take(passed), self.weights.take(passed)
         self._count(name)
         return passed
+
+    def of_kept(self, values: Array) -> Array | None:
+        """The kept events' values. None unless there is one for each of them, or for all."""
+        if values.shape == self.kept.shape:
+            return values
+        return values.take(self.kept) if values.shape == (self._n_events,) else None
 
     def _count(self, name: str) -> None:
         sums = float(self.weights.sum()), float(np.square(self.weights).sum())
@@ -53,6 +62,8 @@ class Cutflow:
 
 def add_steps(cutflows: Sequence[Sequence[Step]]) -> tuple[Step, ...]:
     """Add the cutflows of several chunks. The result does not depend on their order."""
+    if len({tuple(step.name for step in cutflow) for cutflow in cutflows}) > 1:
+        raise HepgroveError("select() must apply the same cuts whatever the events, but does not")
     return tuple(
         Step(
             steps[0].name,

@@ -19,12 +19,16 @@ from hepgrove.events import buffers
 
 __all__ = [
     "best_pair",
+    "clean",
     "count_sfos",
     "delta_phi",
     "delta_r",
     "invariant_mass",
     "merge",
     "min_delta_r",
+    "mt2",
+    "mt2w",
+    "stop_features",
     "transverse_mass",
     "trilepton_features",
 ]
@@ -52,6 +56,41 @@ def invariant_mass(first: ak.Array, *others: ak.Array) -> ak.Array:
     return _broadcast(
         lambda *parts: _core.invariant_mass(parts), [first, *others], _MOMENTUM, ["mass"]
     )
+
+
+def mt2(a: ak.Array, b: ak.Array, missing: ak.Array, invisible_mass: float = 0.0) -> ak.Array:
+    """The stransverse mass, for two invisible particles of one mass. The arguments broadcast."""
+    if not invisible_mass >= 0:
+        raise HepgroveError(f"invisible_mass must be zero or more, not {invisible_mass}")
+    return _broadcast(
+        lambda a, b, missing: _core.mt2(a, b, missing, invisible_mass),
+        [a, b, missing],
+        ["pt", "phi"],
+        ["mass"],
+    )
+
+
+def mt2w(
+    lepton: ak.Array,
+    b_jets: ak.Array,
+    light_jets: ak.Array,
+    missing: ak.Array,
+    w_mass: float = _core.W_MASS,
+) -> Array:
+    """Each event's least top mass that explains it as a top pair with one W unseen.
+
+    All assignments of two b jets are tried, and the three leading light jets stand in for missing
+    tags. The result is infinite if no mass fits, or if there are not two jets.
+    """
+    if not w_mass > 0:
+        raise HepgroveError(f"w_mass must be above zero, not {w_mass}")
+    return _core.mt2w(*_top_pair_views(lepton, b_jets, light_jets, missing), w_mass)
+
+
+def clean(objects: ak.Array, others: ak.Array, delta_r: float = 0.4) -> ak.Array:
+    """The `objects` that are at least `delta_r` away from all `others` of their event."""
+    views = (buffers.lists(collection, "eta", "phi") for collection in (objects, others))
+    return objects[ak.unflatten(_core.nearest_delta_r(*views) >= delta_r, ak.num(objects))]
 
 
 def merge(first: ak.Array, *others: ak.Array) -> ak.Array:
@@ -104,19 +143,49 @@ def best_pair(objects: ak.Array, mass: float = _core.Z_MASS, *, sfos: bool = Fal
 
 
 def trilepton_features(
-    leptons: ak.Array, jets: ak.Array, missing: ak.Array, z_mass: float = _core.Z_MASS
+    leptons: ak.Array,
+    jets: ak.Array,
+    missing: ak.Array,
+    z_mass: float = _core.Z_MASS,
+    *,
+    extended: bool = False,
 ) -> dict[str, Array]:
-    """The trilepton search's 21 features by name, as float32.
+    """The trilepton search's 21 features by name, as float32, and the `extended` ones if asked.
 
-    Each event needs three `leptons` from `merge`, among them an SFOS pair.
+    Each event needs three `leptons` from ``merge(electrons, muons)``, among them an SFOS pair.
     """
-    values = _core.trilepton_features(
+    views = (
         buffers.lists(leptons, *_MOMENTUM, "charge", "flavor"),
-        buffers.lists(jets, "pt"),
+        buffers.lists(jets, *((*_MOMENTUM, "mass") if extended else ("pt",))),
         buffers.lists(missing, "pt", "phi", flat=True),
-        z_mass,
     )
-    return dict(zip(_core.TRILEPTON_FEATURES, values, strict=True))
+    found = dict(
+        zip(_core.TRILEPTON_FEATURES, _core.trilepton_features(*views, z_mass), strict=True)
+    )
+    if extended:
+        found |= zip(
+            _core.TRILEPTON_EXTENDED, _core.trilepton_extended(*views, z_mass), strict=True
+        )
+    return found
+
+
+def stop_features(
+    lepton: ak.Array, b_jets: ak.Array, light_jets: ak.Array, missing: ak.Array
+) -> dict[str, Array]:
+    """The stop search's 21 features by name, as float32. Each event needs three jets."""
+    values = _core.stop_features(*_top_pair_views(lepton, b_jets, light_jets, missing))
+    return dict(zip(_core.STOP_FEATURES, values, strict=True))
+
+
+def _top_pair_views(
+    lepton: ak.Array, b_jets: ak.Array, light_jets: ak.Array, missing: ak.Array
+) -> tuple[_core.Collection, _core.Collection, _core.Collection, _core.Collection]:
+    return (
+        buffers.lists(lepton, *_MOMENTUM, flat=True),
+        buffers.lists(merge(b_jets), *_MOMENTUM, "mass"),
+        buffers.lists(merge(light_jets), *_MOMENTUM, "mass"),
+        buffers.lists(missing, "pt", "phi", flat=True),
+    )
 
 
 def _broadcast(

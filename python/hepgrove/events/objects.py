@@ -8,10 +8,15 @@ import awkward as ak
 import numpy as np
 
 from hepgrove.arrays import Array, Bools
+from hepgrove.errors import HepgroveError
+from hepgrove.events.delphes import Events
+
+__all__ = ["accepted", "count", "only", "tagged"]
 
 
 def accepted(objects: ak.Array, *, pt: float | None = None, eta: float | None = None) -> ak.Array:
     """The objects with ``PT > pt`` and ``|Eta| < eta``."""
+    objects = _plain(objects)
     keep = np.ones(objects.layout.content.length, dtype=bool)
     if pt is not None:
         keep &= _leaf(objects, "PT") > pt
@@ -20,18 +25,41 @@ def accepted(objects: ak.Array, *, pt: float | None = None, eta: float | None = 
     return _where(objects, keep)
 
 
-def tagged(objects: ak.Array, leaf: str, bit: int) -> ak.Array:
-    """The objects with one bit of a tag set. Each bit is a working point, or even a flavour."""
-    return _where(objects, (_leaf(objects, leaf) >> bit) & 1 == 1)
+def tagged(objects: ak.Array, leaf: str, bit: int = 0, *, invert: bool = False) -> ak.Array:
+    """The objects with one bit of a tag set or, with `invert`, the others.
+
+    Each bit is a working point, or even a flavour.
+    """
+    objects = _plain(objects)
+    return _where(objects, (_leaf(objects, leaf) >> bit) & 1 != invert)
 
 
 def count(objects: ak.Array) -> Array:
     """The number of objects in each event."""
-    return np.asarray(objects.layout.stops.data - objects.layout.starts.data)
+    lists = _plain(objects).layout
+    return np.asarray(lists.stops.data - lists.starts.data)
+
+
+def only(events: Events, name: str) -> ak.Array:
+    """A collection that has one object in every event, such as MissingET, without its lists."""
+    layout = events[name].layout
+    if np.any(np.diff(layout.offsets.data) != 1):
+        raise HepgroveError(f"'{name}' must hold exactly one object in every event, but does not")
+    return ak.Array(layout.content)
+
+
+def _plain(objects: ak.Array) -> ak.Array:
+    lists = ak.contents.ListArray | ak.contents.ListOffsetArray
+    if not isinstance(objects.layout, lists):
+        objects = ak.to_packed(ak.from_regular(objects, axis=None))
+    if not isinstance(objects.layout, lists) or objects.layout.content.is_option:
+        raise HepgroveError(f"expected a list of objects per event, without None: {objects.type}")
+    return objects
 
 
 def _leaf(objects: ak.Array, name: str) -> Array:
     content = objects.layout.content
+    name = name if name in objects.fields or name.lower() not in objects.fields else name.lower()
     if content.is_indexed:
         return np.asarray(content.content[name].to_backend_array().take(content.index.data))
     return np.asarray(content[name].to_backend_array())

@@ -14,7 +14,7 @@ from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError, blaming, suggest
 from hepgrove.execution.cores import available_cores
 from hepgrove.forest import loading
-from hepgrove.forest.form import Trainer
+from hepgrove.forest.form import Form, Trainer
 from hepgrove.forest.parity import Witness
 
 # A model's library, and the module whose convert() takes it.
@@ -72,6 +72,15 @@ class Forest:
         witness = Witness.record(core, trainer, real_rows)
         witness.check_engine(core)
         return cls(core, witness)
+
+    @classmethod
+    def from_form(cls, form: Form) -> Self:
+        return cls(form.build(None))
+
+    @property
+    def form(self) -> Form:
+        """A copy of the trees and all else that makes the model."""
+        return Form.of(self._core)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], feature_names: Sequence[str] | None = None) -> Self:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hepgrove.errors import HepgroveError, blaming, resolve
+from hepgrove.errors import HepgroveError, blaming
 from hepgrove.forest.forest import Forest
 from hepgrove.tables import formats
 
@@ -31,7 +31,7 @@ def predict_table(
             with blaming(table):
                 if taken := set(added) & set(batch.schema.names):
                     raise HepgroveError(f"has a column '{min(taken)}' already: give another --name")
-                rows = _rows(batch, forest.feature_names)
+                rows = np.column_stack([formats.numbers(batch, n) for n in forest.feature_names])
             scores = (forest.margin if margin else forest.predict)(rows)
             for column, values in zip(added, scores.reshape(-1, len(added)).T, strict=True):
                 batch = batch.append_column(column, pa.array(values))
@@ -40,17 +40,3 @@ def predict_table(
 
     formats.write(output, scored())
     return n_rows
-
-
-def _rows(batch: Any, names: list[str]) -> Any:
-    rows = np.empty((len(batch), len(names)), dtype=np.float32)
-    for i, name in enumerate(names):
-        found = resolve(name, batch.schema.names, "column")
-        if batch.schema.names.count(found) > 1:
-            raise HepgroveError(f"has two columns named '{found}': rename one")
-        column = batch[found]
-        kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
-        if not any(is_kind(column.type) for is_kind in kinds):
-            raise HepgroveError(f"column '{found}' must hold one number per row, not {column.type}")
-        rows[:, i] = column.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
-    return rows

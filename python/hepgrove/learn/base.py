@@ -2,21 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Protocol
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 from threadpoolctl import threadpool_limits
 
-from hepgrove.arrays import Array, Bools, Floats
+from hepgrove.arrays import Bools, Floats
 from hepgrove.config import quantities
 from hepgrove.config.base import Schema
 from hepgrove.config.schema import Number
 from hepgrove.errors import HepgroveError
 from hepgrove.forest.forest import Forest
 from hepgrove.learn.weights import Untrainable, training_weights
+from hepgrove.stats.groups import Groups
 
 
 def _count_or_share(value: Any) -> int | float:
@@ -42,15 +43,22 @@ Share = Annotated[Number, Field(gt=0, le=1)]
 CountOrShare = Annotated[int | float, BeforeValidator(_count_or_share)]
 FeatureLimit = Annotated[int | float | str, BeforeValidator(_feature_limit)]
 
+# Stands in for a missing value in training, if the study has no marker of its own.
+_BELOW_ALL = -1e30
 
-class Model(Protocol):
-    """What a learner returns. Cuts are placed on `margin`, which rises with `predict`."""
 
-    @property
-    def feature_names(self) -> list[str]: ...
-    def predict(self, x: ArrayLike, threads: int | None = None) -> Array: ...
-    def margin(self, x: ArrayLike, threads: int | None = None) -> Array: ...
-    def save(self, path: Path) -> None: ...
+@dataclass(frozen=True)
+class Task:
+    """The events of one fit, all of positive weight and with no NaN."""
+
+    x: Floats
+    is_signal: Bools
+    weights: Floats  # For training: see `training_weights`.
+    expected: Floats  # Physical.
+    groups: Groups
+    syst: float
+    names: list[str]
+    seed: int
 
 
 class Learner(ABC):
@@ -65,15 +73,36 @@ class Learner(ABC):
     defaults: ClassVar[Mapping[str, Any]]
     paper: ClassVar[Mapping[str, Any] | None] = None
     leaf_limit: ClassVar[str | None] = None  # A parameter that would hide a larger max_depth.
+    tree_count: ClassVar[str | None] = None  # The parameter for the number of trees.
+    # What tuning tries: each parameter's ends, both int or both float, and whether on a log scale.
+    space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {}
+    threshold: ClassVar[float | None] = None  # On the margin, if training settles the cut too.
     microseconds_per_event: ClassVar[float]  # Roughly. Slow fits start first.
 
     def __init__(self, params: Mapping[str, Any] | None = None, *, preset: str = "default") -> None:
-        given = self.schema.parse(params or {}, "params").model_dump(exclude_unset=True)
+        self.given = self.schema.parse(params or {}, "params").model_dump(exclude_unset=True)
         self.preset = preset
         start = dict(self.paper if preset == "paper" and self.paper else self.defaults)
-        if self.leaf_limit and given.get("max_depth"):
-            start[self.leaf_limit] = 2 ** min(given["max_depth"], 12)
-        self.params = {key: value for key, value in (start | given).items() if value is not None}
+        if self.leaf_limit and self.given.get("max_depth"):
+            start[self.leaf_limit] = 2 ** min(self.given["max_depth"], 12)
+        self.params = {k: value for k, value in (start | self.given).items() if value is not None}
+
+    def with_params(self, params: Mapping[str, Any]) -> Self:
+        return type(self)({**self.given, **params}, preset=self.preset)
+
+    @property
+    def free_space(self) -> dict[str, tuple[float, float, bool]]:
+        """What the user has set is not tuned."""
+        return {name: ends for name, ends in self.space.items() if name not in self.given}
+
+    @property
+    def per_systematic(self) -> bool:
+        """Whether a model depends on the systematic, and on the size of the yields."""
+        return False
+
+    @property
+    def is_multiclass(self) -> bool:
+        return bool(self.params.get("multiclass"))
 
     def fit(
         self,
@@ -83,58 +112,103 @@ class Learner(ABC):
         *,
         feature_names: Sequence[str],
         seed: int = 0,
-    ) -> Model:
+        syst: float = 0.0,
+        groups: Groups | None = None,
+        missing: float | None = None,
+    ) -> Forest:
         """Train on one thread, so that the model does not depend on the machine.
 
-        `weights` are physical: see `training_weights`. Raises `Untrainable` if the events are
-        too few to learn from.
+        `weights` are expected events. With a `missing` marker, `x` may hold NaN, and the model
+        treats the two alike. Raises `Untrainable` if the events are too few to learn from.
         """
         rows, labels = np.asarray(x, dtype=np.float32), np.asarray(is_signal, dtype=bool)
-        require_finite(rows, feature_names)
+        require_finite(rows, feature_names, may_be_missing=missing is not None)
         physical = np.asarray(weights, dtype=np.float64)
         used = training_weights(physical, labels, root=self.preset != "paper")
         keep = used > 0
-        return self.fit_prepared(rows[keep], labels[keep], used[keep], list(feature_names), seed)
+        rows, expected = rows[keep], physical[keep]
+        for members in (labels, ~labels):  # The yields stay those with the negative weights.
+            if (total := physical[members].sum()) > 0:
+                expected[members[keep]] *= total / physical[members & keep].sum()
+        if missing is not None:
+            marker = np.float32(_BELOW_ALL if np.isnan(missing) else missing)
+            rows[np.isnan(rows)] = marker
+        groups = (groups or Groups.plain(labels))[keep]
+        task = Task(rows, labels[keep], used[keep], expected, groups, syst, [*feature_names], seed)
+        with threadpool_limits(1):
+            model = self.fit_prepared(task)
+        if missing is None:
+            return model
+        form = model.form
+        for nodes, _ in form.trees:
+            nodes["missing_left"] = marker <= nodes["value"]
+        return Forest.from_form(form)
+
+    def fit_prepared(self, task: Task) -> Forest:
+        return self.train(task)
 
     @abstractmethod
-    def fit_prepared(
-        self, x: Floats, y: Bools, weights: Floats, names: list[str], seed: int
-    ) -> Model: ...
+    def train(self, task: Task) -> Forest: ...
+
+
+class TreeParams(Schema):
+    multiclass: bool | None = None
 
 
 class TreeLearner(Learner):
     """A learner whose library has a scikit-learn estimator that `Forest` converts."""
 
+    tree_count: ClassVar[str | None] = "n_estimators"
+    own_params: ClassVar[tuple[str, ...]] = ("multiclass",)  # Not the library's.
+
+    @property
+    def library_params(self) -> dict[str, Any]:
+        return {name: value for name, value in self.params.items() if name not in self.own_params}
+
     @abstractmethod
     def estimator(self, n_events: int, seed: int) -> Any: ...
 
-    def fit_prepared(
-        self, x: Floats, y: Bools, weights: Floats, names: list[str], seed: int
-    ) -> Forest:
-        estimator = self.estimator(len(x), seed)
-        with threadpool_limits(1):
-            try:
-                estimator.fit(x, y.astype(np.int8), sample_weight=weights)
-            except Exception as error:  # Each library has its own kind.
-                cause = str(error).strip().partition("\n")[0]
-                if "worse than random" in cause:  # AdaBoost's way of finding no split.
-                    raise Untrainable("no tree separates the classes: simulate more") from None
-                raise HepgroveError(
-                    f"{self.library} failed with {self.params} ({cause}): check 'params'"
-                ) from error
-            forest = Forest.from_model(estimator, names, rows=x)
+    def fit_prepared(self, task: Task) -> Forest:
+        try:
+            forest = self.train(task)
+        except (HepgroveError, MemoryError):
+            raise
+        except Exception as error:  # Each library has its own kind.
+            cause = str(error).strip().partition("\n")[0]
+            if "worse than random" in cause:  # AdaBoost's way of finding no split.
+                raise Untrainable("no tree separates the classes: simulate more") from None
+            raise HepgroveError(
+                f"{self.library} failed with {self.params} ({cause}): check 'params'"
+            ) from error
         if forest.n_splits == 0:
             raise Untrainable(
-                f"no tree found a split in {y.sum()} signal and {(~y).sum()} background events: "
-                "simulate more, or allow smaller leaves"
+                f"no tree found a split in {task.is_signal.sum()} signal and "
+                f"{(~task.is_signal).sum()} background events: simulate more, or allow "
+                "smaller leaves"
             )
         return forest
 
+    def train(self, task: Task) -> Forest:
+        labels = task.is_signal.astype(np.int8)
+        if self.is_multiclass and len(task.groups.systematics) > 2:
+            labels = task.groups.index
+            if len(np.unique(labels)) < len(task.groups.systematics):
+                raise Untrainable(
+                    "a background group has no event to train on: join it to another with 'group'"
+                )
+        estimator = self.estimator(len(task.x), task.seed)
+        estimator.fit(task.x, labels, sample_weight=task.weights)
+        return Forest.from_model(estimator, task.names, rows=task.x)
 
-def require_finite(x: Floats, names: Sequence[str]) -> None:
+
+def require_finite(x: Floats, names: Sequence[str], *, may_be_missing: bool = False) -> None:
     """Some libraries refuse NaN or infinity and others train on it; here all behave alike."""
-    for name, finite in zip(names, np.atleast_1d(np.isfinite(x).all(axis=0)), strict=True):
+    usable = ~np.isinf(x) if may_be_missing else np.isfinite(x)
+    for name, finite in zip(names, np.atleast_1d(usable.all(axis=0)), strict=True):
         if not finite:
             raise HepgroveError(
-                f"'{name}' is NaN or infinite in some events: leave it out of 'features'"
+                f"'{name}' is NaN or infinite in some events: leave it out of 'features', or cut "
+                "those events with 'preselection'"
+                + ". If NaN means missing, add 'missing: nan'"
+                * (not may_be_missing)
             )

@@ -5,7 +5,6 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from hepgrove.config.base import Schema
 from hepgrove.learn.base import (
     Count,
     Depth,
@@ -14,11 +13,12 @@ from hepgrove.learn.base import (
     Positive,
     Share,
     TreeLearner,
+    TreeParams,
     Trees,
 )
 
 
-class Params(Schema):
+class Params(TreeParams):
     max_iter: Trees | None = None
     learning_rate: Positive | None = None
     max_leaf_nodes: Leaves | None = None
@@ -32,6 +32,7 @@ class Params(Schema):
 class HistGB(TreeLearner):
     schema = Params
     library = "scikit-learn"
+    tree_count = "max_iter"
     leaf_limit = "max_leaf_nodes"
     microseconds_per_event = 45
     defaults: ClassVar[Mapping[str, Any]] = {
@@ -43,11 +44,19 @@ class HistGB(TreeLearner):
         "max_features": 0.5,
         "max_bins": 127,
     }
+    space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {
+        "max_iter": (50, 600, True),
+        "learning_rate": (0.02, 0.3, True),
+        "max_leaf_nodes": (4, 96, True),
+        "min_samples_leaf": (10, 400, True),
+        "l2_regularization": (0.1, 300.0, True),
+        "max_features": (0.2, 1.0, False),
+    }
 
     def estimator(self, n_events: int, seed: int) -> Any:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
         # Left alone, it would start stopping early above 10,000 events.
         return HistGradientBoostingClassifier(
-            **self.params, early_stopping=False, random_state=seed
+            **self.library_params, early_stopping=False, random_state=seed
         )

@@ -1,11 +1,10 @@
 """LightGBM."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
-from hepgrove.config.base import Schema
 from hepgrove.learn.base import (
     Count,
     Depth,
@@ -13,13 +12,12 @@ from hepgrove.learn.base import (
     NonNegative,
     Positive,
     Share,
-    TreeLearner,
-    Trees,
+    Task,
 )
+from hepgrove.learn.boosting import Booster, BoostingParams, Objective
 
 
-class Params(Schema):
-    n_estimators: Trees | None = None
+class Params(BoostingParams):
     learning_rate: Positive | None = None
     num_leaves: Leaves | None = None
     max_depth: Depth | None = None
@@ -36,7 +34,7 @@ class Params(Schema):
     extra_trees: bool | None = None
 
 
-class LightGBM(TreeLearner):
+class LightGBM(Booster):
     schema = Params
     library = "lightgbm"
     leaf_limit = "num_leaves"
@@ -59,17 +57,39 @@ class LightGBM(TreeLearner):
         "min_child_weight": 1.5,
         "colsample_bytree": 0.8,
     }
+    space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {
+        "n_estimators": (50, 600, True),
+        "learning_rate": (0.02, 0.3, True),
+        "num_leaves": (4, 96, True),
+        "min_child_samples": (10, 400, True),
+        "reg_lambda": (0.1, 300.0, True),
+        "subsample": (0.5, 1.0, False),
+        "colsample_bytree": (0.2, 1.0, False),
+    }
 
     def estimator(self, n_events: int, seed: int) -> Any:
         from lightgbm import LGBMClassifier
 
-        # Without a frequency, LightGBM ignores `subsample`.
-        params: dict[str, Any] = {"subsample_freq": 1, **self.params}
-        return LGBMClassifier(
-            **params,
-            random_state=seed,
-            n_jobs=1,
-            deterministic=True,
-            force_col_wise=True,
-            verbose=-1,
-        )
+        return LGBMClassifier(**self._all_params(seed))
+
+    def start(self, task: Task) -> tuple[Any, Callable[[Objective], None]]:
+        import lightgbm
+
+        params = self._all_params(task.seed) | {"objective": "none"}
+        booster = lightgbm.Booster(params, lightgbm.Dataset(task.x, task.is_signal, params=params))
+
+        def grow(objective: Objective) -> None:
+            booster.update(fobj=lambda found, _: objective(found))
+
+        return booster, grow
+
+    def _all_params(self, seed: int) -> dict[str, Any]:
+        return {
+            "subsample_freq": 1,  # Without a frequency, LightGBM ignores `subsample`.
+            **self.library_params,
+            "random_state": seed,
+            "n_jobs": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "verbose": -1,
+        }

@@ -3,11 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
-from hepgrove.config.base import Schema
-from hepgrove.learn.base import Count, CountOrShare, Depth, FeatureLimit, Leaves, TreeLearner, Trees
+from hepgrove.learn.base import (
+    Count,
+    CountOrShare,
+    Depth,
+    FeatureLimit,
+    Leaves,
+    TreeLearner,
+    TreeParams,
+    Trees,
+)
 
 
-class Params(Schema):
+class Params(TreeParams):
     n_estimators: Trees | None = None
     max_depth: Depth | None = None
     max_leaf_nodes: Leaves | None = None
@@ -37,6 +45,11 @@ class RandomForest(TreeLearner):
         "max_features": "sqrt",
         "criterion": "gini",
     }
+    space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {
+        "max_depth": (5, 24, False),
+        "min_samples_leaf": (1, 50, True),
+        "max_features": (0.1, 0.6, False),
+    }
 
     def estimator(self, n_events: int, seed: int) -> Any:
         from sklearn.ensemble import RandomForestClassifier
@@ -46,4 +59,6 @@ class RandomForest(TreeLearner):
         drawn = (
             max(round(drawn * n_events), 1) if isinstance(drawn, float) else min(drawn, n_events)
         )
-        return RandomForestClassifier(**self.params | {"max_samples": drawn}, random_state=seed)
+        return RandomForestClassifier(
+            **self.library_params | {"max_samples": drawn}, random_state=seed
+        )

@@ -6,6 +6,7 @@ from typing import Any
 from hepgrove.errors import resolve
 from hepgrove.learn.adaboost import AdaBoost
 from hepgrove.learn.base import Learner
+from hepgrove.learn.cuts import Cuts
 from hepgrove.learn.hist_gb import HistGB
 from hepgrove.learn.lightgbm import LightGBM
 from hepgrove.learn.random_forest import RandomForest
@@ -13,6 +14,7 @@ from hepgrove.learn.xgboost import XGBoost
 
 LEARNERS: dict[str, type[Learner]] = {
     "adaboost": AdaBoost,
+    "cuts": Cuts,
     "hist_gb": HistGB,
     "lightgbm": LightGBM,
     "random_forest": RandomForest,

@@ -1,16 +1,22 @@
 """XGBoost."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from hepgrove.config.base import Schema
-from hepgrove.learn.base import Depth, Leaves, NonNegative, Positive, Share, TreeLearner, Trees
+from hepgrove.learn.base import (
+    Depth,
+    Leaves,
+    NonNegative,
+    Positive,
+    Share,
+    Task,
+)
+from hepgrove.learn.boosting import Booster, BoostingParams, Objective
 
 
-class Params(Schema):
-    n_estimators: Trees | None = None
+class Params(BoostingParams):
     learning_rate: Positive | None = None
     max_depth: Depth | None = None
     max_leaves: Leaves | None = None
@@ -27,7 +33,7 @@ class Params(Schema):
     grow_policy: Literal["depthwise", "lossguide"] | None = None
 
 
-class XGBoost(TreeLearner):
+class XGBoost(Booster):
     schema = Params
     library = "xgboost"
     microseconds_per_event = 15
@@ -49,8 +55,31 @@ class XGBoost(TreeLearner):
         "reg_alpha": 0.21,
         "gamma": 0.68,
     }
+    space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {
+        "n_estimators": (50, 600, True),
+        "learning_rate": (0.02, 0.3, True),
+        "max_depth": (2, 8, False),
+        "min_child_weight": (0.1, 30.0, True),
+        "reg_lambda": (0.1, 300.0, True),
+        "subsample": (0.5, 1.0, False),
+        "colsample_bytree": (0.2, 1.0, False),
+    }
 
     def estimator(self, n_events: int, seed: int) -> Any:
         from xgboost import XGBClassifier
 
-        return XGBClassifier(**self.params, tree_method="hist", random_state=seed, n_jobs=1)
+        return XGBClassifier(**self.library_params, tree_method="hist", random_state=seed, n_jobs=1)
+
+    def start(self, task: Task) -> tuple[Any, Callable[[Objective], None]]:
+        import xgboost
+
+        params = self.estimator(len(task.x), task.seed).get_xgb_params() | {"base_score": 0.5}
+        rows = xgboost.QuantileDMatrix(
+            task.x, task.is_signal, weight=task.weights, max_bin=params["max_bin"], nthread=1
+        )
+        booster = xgboost.Booster(params, [rows])
+
+        def grow(objective: Objective) -> None:
+            booster.update(rows, booster.num_boosted_rounds(), lambda found, _: objective(found))
+
+        return booster, grow

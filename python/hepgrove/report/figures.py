@@ -1,12 +1,15 @@
 """Which plots a report has, and drawing them into the cache."""
 
 import base64
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from hepgrove import files
+from hepgrove.errors import HepgroveError
+from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder, digest
 from hepgrove.study.plan import Plan
 from hepgrove.study.results import Results
@@ -33,7 +36,7 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Plot:
-    function: str  # In `plots`, which is imported only if something has to be drawn.
+    function: str  # With its module, which is imported only if something has to be drawn.
     arguments: tuple[Any, ...]
     cached: Path  # The PDF.
 
@@ -45,47 +48,110 @@ class Plot:
         return "data:image/png;base64," + base64.b64encode(self.png.read_bytes()).decode()
 
 
+Content: TypeAlias = tuple[str, str, tuple[Any, ...]]  # A plot's name, function and arguments.
+
+
 def plan_plots(
     plan: Plan, selection: Selection, training: Training, results: Results, folder: Folder
 ) -> dict[str, Plot]:
     """Each plot by name. Its key covers all that it shows."""
+    contents = [*_summaries(results), *_features(plan, selection, results), *_curves(results)]
+    for signal in results.signals:
+        source = Source.of(signal, plan, selection)
+        contents += _scores(plan, source, training, results)
+        contents += _explanations(source, results, folder)
+    return _keyed(contents, folder)
+
+
+def plan_summary_plots(results: Results, folder: Folder) -> dict[str, Plot]:
+    """Those that need nothing but the results."""
+    return _keyed(_summaries(results), folder)
+
+
+def _keyed(contents: Iterable[Content], folder: Folder) -> dict[str, Plot]:
     return {
         name: Plot(function, args, folder.cached("plots", digest(function, repr(args)), ".pdf"))
-        for name, function, args in _contents(plan, selection, training, results)
+        for name, function, args in contents
     }
 
 
-def _contents(
-    plan: Plan, selection: Selection, training: Training, results: Results
-) -> Iterator[tuple[str, str, tuple[Any, ...]]]:
-    headline = [row for row in results.results if row.syst == results.headline_syst]
-    yield "significance", "significances", (headline, results.regions)
+def _summaries(results: Results) -> Iterator[Content]:
+    syst = results.headline_syst
+    headline = [row for row in results.results if row.syst == syst]
+    yield "significance", "plots.significances", (headline, results.regions)
+    for signal in results.signals:
+        if fits := [fit for fit in results.fits if (fit.signal, fit.syst) == (signal, syst)]:
+            rows = [results.get(signal, fit.method) for fit in fits]
+            yield (
+                f"luminosity/{signal}",
+                "fit_plots.luminosity",
+                (fits, rows, results.settings["luminosity_per_fb"]),
+            )
+        for fit in (fit for fit in fits if len(fit.b) > 1):
+            yield f"bins/{signal}/{fit.method}", "fit_plots.bins", (fit,)
 
+
+def _features(plan: Plan, selection: Selection, results: Results) -> Iterator[Content]:
     groups: dict[str, list[Table]] = {}
     for name in plan.study.backgrounds:
         groups.setdefault(results.samples[name].group, []).append(selection.tables[name])
     overlaid = {name: selection.tables[name] for name in results.signals[:MOST_SIGNALS_OVERLAID]}
     for name in plan.columns:
-        label = plan.analysis.labels.get(name, name)
-        yield f"features/{name}", "feature", (name, label, groups, overlaid)
+        arguments = name, plan.labels.get(name), groups, overlaid
+        yield f"features/{name.replace('/', '%2F')}", "plots.feature", arguments
 
-    for signal in results.signals:
-        trained = [found for found in results.diagnostics if found.signal == signal]
-        curves = [(training.scores[signal, found.method], found) for found in trained]
-        if curves:
-            regions = [
-                (row.method, row.confusion.recall, row.b / (row.b + row.confusion.true_negative))
-                for row in (results.get(signal, name) for name in results.regions)
-            ]
-            yield f"roc/{signal}", "roc", (signal, curves, regions)
-        for table, found in curves:
-            rows = [results.get(signal, found.method, syst) for syst in results.systematics]
-            yield (
-                f"scores/{signal}/{found.method}",
-                "scores",
-                (table, results.get(signal, found.method)),
-            )
-            yield f"thresholds/{signal}/{found.method}", "threshold_scan", (table, rows)
+
+def _scores(plan: Plan, source: Source, training: Training, results: Results) -> Iterator[Content]:
+    """Of a method that is trained per systematic, the headline's model."""
+    signal, curves = source.samples[0], []
+    diagnostics = {found.method: found for found in results.diagnostics if found.signal == signal}
+    for method, learner in plan.learners.items():
+        row = results.get(signal, method)
+        if row.model is None or learner.threshold is not None:
+            continue
+        table = training.scores[signal, row.model]
+        curves.append((table, diagnostics[row.model]))
+        rows = [r for r in results.results if (r.signal, r.model) == (signal, row.model)]
+        yield f"scores/{signal}/{method}", "plots.scores", (table, row)
+        yield f"thresholds/{signal}/{method}", "plots.threshold_scan", (source, table, rows)
+    if curves:
+        rows = [results.get(signal, name) for name in (*results.regions, *results.methods)]
+        points = [
+            (row.method, row.confusion.recall, row.b / (row.b + row.confusion.true_negative))
+            for row in rows
+            if row.method in results.regions or row.cuts
+        ]
+        yield f"roc/{signal}", "plots.roc", (signal, curves, points)
+
+
+def _curves(results: Results) -> Iterator[Content]:
+    for signal, quantity in dict.fromkeys((c.signal, c.quantity) for c in results.curves):
+        own = [c for c in results.curves if (c.signal, c.quantity) == (signal, quantity)]
+        yield f"curves/{signal}/{quantity}", "fit_plots.curves", (own, results.methods)
+
+
+def _explanations(source: Source, results: Results, folder: Folder) -> Iterator[Content]:
+    signal = source.samples[0]
+    for ranking in (found for found in results.rankings if found.signal == signal):
+        yield f"ranking/{signal}", "explain_plots.ranking", (ranking,)
+        yield (
+            f"correlations/signal/{signal}",
+            "explain_plots.correlations",
+            (signal, source.tables[:1], source.features),
+        )
+        yield (
+            "correlations/background",
+            "explain_plots.correlations",
+            ("Background", source.tables[1:], source.features),
+        )
+    for found in (found for found in results.explanations if found.signal == signal):
+        place = f"shap/{signal}/{found.method}"
+        yield (
+            f"{place}.beeswarm",
+            "explain_plots.beeswarm",
+            (folder.shap(signal, found.method), found),
+        )
+        yield f"{place}.bar", "explain_plots.bars", (found,)
 
 
 def draw(plot: Plot) -> None:
@@ -95,8 +161,8 @@ def draw(plot: Plot) -> None:
     import mplhep
     from matplotlib.figure import Figure
 
-    from hepgrove.report import plots
-
+    module, _, name = plot.function.partition(".")
+    function = getattr(import_module(f"hepgrove.report.{module}"), name)
     with (
         matplotlib.style.context(["default", mplhep.style.ROOT, _STYLE]),
         warnings.catch_warnings(),
@@ -105,9 +171,14 @@ def draw(plot: Plot) -> None:
         figure = Figure(figsize=(5.9, 4.3))
         # Fixed margins: an automatic layout would draw everything twice.
         ax = figure.add_axes((0.13, 0.135, 0.835, 0.79))
-        getattr(plots, plot.function)(ax, *plot.arguments)
-        crop = "tight" if plot.function == "significances" else None
+        function(ax, *plot.arguments)
+        crop = "tight" if name in ("significances", "correlations") else None
         with files.atomic(plot.png) as partial:
-            figure.savefig(partial, format="png", dpi=135, bbox_inches=crop)
+            try:
+                figure.savefig(partial, format="png", dpi=135, bbox_inches=crop)
+            except ValueError as error:
+                raise HepgroveError(
+                    f"matplotlib cannot draw the label '{ax.get_xlabel()}': mend it in 'labels'"
+                ) from error
         with files.atomic(plot.cached) as partial:
             figure.savefig(partial, format="pdf", bbox_inches=crop, metadata={"CreationDate": None})

@@ -1,12 +1,14 @@
 """Results as tables in the terminal."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
 from hepgrove.report import words
 from hepgrove.study.folder import Folder
-from hepgrove.study.results import Cutflows, Results, format_z
+from hepgrove.study.results import Cutflows, Results, Tuning, format_z
 from hepgrove.study.train import Training
 
 
@@ -45,15 +47,42 @@ def show_training(training: Training, folder: Folder) -> None:
         print(f"{signal}, {method}: no model: {reason}.")
 
 
-def show_results(results: Results) -> None:
+def show_tuning(tuning: Sequence[Tuning]) -> None:
+    table = _table(["Signal", "Method", "Trials per search", "Parameters for new data"], [])
+    for found in tuning:
+        counts = dict.fromkeys([min(found.trials), max(found.trials)])
+        params = words.parameters(found.params) if found.params else "as they were"
+        table.add_row(found.signal, found.method, " to ".join(map(str, counts)), params)
+    _console().print(table)
+
+
+def _show_fits(results: Results, console: Console) -> None:
+    table = _table(["Signal", "Method"], ["Bins", "Z", "CLs", "Limit / signal", "Limit, fb"])
+    for signal in results.signals:
+        own = [f for f in results.fits if (f.signal, f.syst) == (signal, results.headline_syst)]
+        for i, fit in enumerate(own):
+            strength = fit.strength_limits[2] if fit.strength_limits else None
+            limits = map(words.amount, (strength, fit.cross_section_limit_fb))
+            cells = str(len(fit.b)), words.amount(fit.z), words.chance(fit.cls), *limits
+            table.add_row("" if i else signal, fit.method, *cells)
+        table.add_section()
+    headline = words.percent(results.headline_syst)
+    console.print(f"Binned fits at {headline}, with the simulation's errors; limits at 95% CL:")
+    console.print(table, "")
+
+
+def show_results(results: Results, *, yields: bool = False) -> None:
     headline = words.percent(results.headline_syst)
     columns = [f"Z, {words.percent(syst)}" for syst in results.systematics]
-    gains = bool(results.methods and results.regions)
+    columns = [f"s, {headline}", f"b, {headline}"] * yields + columns
+    gains = any(row.gain is not None for row in results.results)
     table = _table(["Signal", "Method"], columns + [f"Gain, {headline}"] * gains)
     for signal in results.signals:
         for i, method in enumerate((*results.methods, *results.regions)):
             cells = [format_z(results.get(signal, method, syst)) for syst in results.systematics]
-            cells += [words.gain(results.get(signal, method))] * gains
+            row = results.get(signal, method)
+            cells = [words.amount(row.s), words.amount(row.b)] * yields + cells
+            cells += [words.gain(row)] * gains
             table.add_row("" if i else signal, method, *cells, style=None if i else "bold")
         table.add_section()
     console = _console()
@@ -65,5 +94,13 @@ def show_results(results: Results) -> None:
         for caution in words.cautions(row):
             console.print(f"  {caution}")
     console.print()
-    for remark in [*words.remarks(results), *words.checks(results.samples)]:
+    if results.fits:
+        _show_fits(results, console)
+    tuned = dict.fromkeys(f"{t.method} ({t.signal})" for t in results.tuning if t.is_current)
+    notes = [
+        f"Tuned: {', '.join(tuned)}." * bool(tuned),
+        words.group_systematics(results),
+        *results.notes,
+    ]
+    for remark in filter(None, [*words.remarks(results), *notes, *words.checks(results.samples)]):
         console.print(remark)

@@ -54,6 +54,9 @@ def remarks(results: Results) -> list[str]:
     for row in results.results:
         if text := row.reason or row.note:
             methods.setdefault((row.signal, text), {})[row.method] = None
+    for tuned in (tuned for tuned in results.tuning if not tuned.is_current):
+        text = "not tuned, since the events or settings have changed: run 'hepgrove tune' again"
+        methods.setdefault((tuned.signal, text), {})[tuned.method] = None
     return [f"{signal}, {', '.join(names)}: {text}." for (signal, text), names in methods.items()]
 
 
@@ -67,11 +70,36 @@ def checks(samples: Mapping[str, SampleSummary]) -> list[str]:
             f"Taken as skims, with this share of sum_of_weights in the files: {shares}. "
             "For files that were not skimmed, remove that key."
         )
-    steps = list(zip(*(sample.cutflow for sample in samples.values()), strict=True))
-    counts = [(step[0].cut, sum(count.events for count in step)) for step in steps]
-    said += [
-        f"The cut '{cut}' removed no event of any sample: check its settings, such as a tag's bit."
-        for (_, before), (cut, after) in pairwise(counts)
-        if before == after > 0
-    ]
+    for alike in by_cuts(samples):
+        steps = list(zip(*(sample.cutflow for sample in alike.values()), strict=True))
+        counts = [(step[0].cut, sum(count.events for count in step)) for step in steps]
+        said += [
+            f"The cut '{cut}' removed no event of any sample: check its settings, such as a "
+            "tag's bit."
+            for (_, before), (cut, after) in pairwise(counts)
+            if before == after > 0
+        ]
     return said
+
+
+def by_cuts(samples: Mapping[str, SampleSummary]) -> list[dict[str, SampleSummary]]:
+    """Tables lack the cuts of an analysis, so their cutflows stand apart."""
+    alike: dict[tuple[str, ...], dict[str, SampleSummary]] = {}
+    for name, sample in samples.items():
+        alike.setdefault(tuple(step.cut for step in sample.cutflow), {})[name] = sample
+    return list(alike.values())
+
+
+def group_systematics(results: Results) -> str:
+    sizes = {s.group: percent(s.systematic) for s in results.samples.values() if s.systematic}
+    listed = ", ".join(f"{group} {size}" for group, size in sizes.items())
+    return f"Every Z also has the groups' own systematics, in quadrature: {listed}." * bool(sizes)
+
+
+def chance(value: float) -> str:
+    return "< 1e-9" if value < 1e-9 else f"{value:.2g}"
+
+
+def parameters(params: Mapping[str, float]) -> str:
+    """As a study's `params` takes them."""
+    return "{" + ", ".join(f"{name}: {value:g}" for name, value in params.items()) + "}"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hepgrove.arrays import Floats
+from hepgrove.arrays import Bools, Floats
 from hepgrove.stats.thresholds import Scan
 
 
@@ -22,12 +22,30 @@ def effective_count(weights: Floats) -> float:
     return float(np.sum(weights) ** 2 / variance) if variance else 0.0
 
 
+def ks_distance(values: Floats, is_signal: Bools, weights: Floats) -> float:
+    """The largest difference between the two classes' cumulative distributions."""
+    return float(np.abs(np.subtract(*roc_curve(Scan.of(values, is_signal, weights)))).max())
+
+
+def correlations(x: Floats, weights: Floats) -> Floats:
+    """Pearson's, between columns, each pair over the rows where both are known. NaN if constant."""
+    known = np.isfinite(x)
+    ones, filled = known.astype(np.float64), np.where(known, x, 0).astype(np.float64)
+    first = filled[known.argmax(axis=0), np.arange(x.shape[1])] if len(x) else 0
+    values = (filled - first) * ones  # Centred roughly, so that the variance does not cancel.
+    with np.errstate(all="ignore"):
+        total = (ones.T * weights) @ ones
+        mean, square = ((values.T**power * weights) @ ones / total for power in (1, 2))
+        spread = np.sqrt(square - mean**2)
+        found = ((values.T * weights) @ values / total - mean * mean.T) / (spread * spread.T)
+    return np.where(np.isfinite(found), found, np.nan)
+
+
 def ks_test(a: Floats, a_weights: Floats, b: Floats, b_weights: Floats) -> tuple[float, float]:
     """The Kolmogorov-Smirnov distance, and its asymptotic p-value from the effective counts."""
     from scipy.special import kolmogorov
 
     is_a = np.arange(len(a) + len(b)) < len(a)
-    scan = Scan.of(np.concatenate([a, b]), is_a, np.concatenate([a_weights, b_weights]))
-    distance = float(np.abs(np.subtract(*roc_curve(scan))).max())
+    distance = ks_distance(np.concatenate([a, b]), is_a, np.concatenate([a_weights, b_weights]))
     n_a, n_b = effective_count(a_weights), effective_count(b_weights)
     return distance, float(kolmogorov(distance * np.sqrt(n_a * n_b / (n_a + n_b))))

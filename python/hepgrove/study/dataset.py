@@ -1,7 +1,7 @@
 """One signal and all backgrounds, side by side, with their folds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import Self
@@ -10,8 +10,12 @@ import numpy as np
 
 from hepgrove.arrays import Array, Bools, Floats
 from hepgrove.errors import HepgroveError
+from hepgrove.forest.forest import Forest
+from hepgrove.learn.base import Learner
 from hepgrove.learn.folds import assign_folds
+from hepgrove.stats.groups import Groups
 from hepgrove.study.plan import Plan
+from hepgrove.study.results import SampleSummary
 from hepgrove.study.select import Selection, Table
 
 
@@ -21,6 +25,7 @@ class Dataset:
     is_signal: Bools
     weights: Floats
     folds: Array
+    groups: Groups
     sample: Array  # Positions in `Source.samples`.
     file: Array  # Positions in `file_labels`.
     entry: Array
@@ -36,17 +41,68 @@ class Source:
     features: tuple[str, ...]
     n_folds: int
     seed: int
+    classes: tuple[str, ...]  # The signal, then each background group that has events.
+    class_of_sample: tuple[int, ...]
+    class_systematics: tuple[float, ...]
+    missing: float | None = field(default=None, compare=False)  # NaN would equal nothing.
 
     @classmethod
     def of(cls, signal: str, plan: Plan, selection: Selection) -> Self:
+        study, summaries = plan.study, selection.cutflows.samples
+        return cls.assemble(
+            signal,
+            summaries,
+            selection.tables,
+            plan.features,
+            study.folds,
+            study.seed,
+            study.missing,
+        )
+
+    @classmethod
+    def assemble(
+        cls,
+        signal: str,
+        summaries: Mapping[str, SampleSummary],
+        tables: Mapping[str, Table],
+        features: Sequence[str],
+        n_folds: int,
+        seed: int,
+        missing: float | None = None,
+    ) -> Self:
         # Sorted, so that the order of the study file does not change a model.
-        samples = (signal, *sorted(plan.study.backgrounds))
-        tables = tuple(selection.tables[name] for name in samples)
-        return cls(samples, tables, plan.features, plan.study.folds, plan.study.seed)
+        backgrounds = {n: summaries[n] for n in sorted(summaries) if summaries[n].role != "signal"}
+        filled = {s.group: s.systematic for s in backgrounds.values() if s.cutflow[-1].events}
+        places = {group: place for place, group in enumerate(sorted(filled), 1)}
+        return cls(
+            samples=(signal, *backgrounds),
+            tables=tuple(tables[name] for name in (signal, *backgrounds)),
+            features=tuple(features),
+            n_folds=n_folds,
+            seed=seed,
+            classes=(signal, *places),
+            class_of_sample=(0, *(places.get(s.group, 0) for s in backgrounds.values())),
+            class_systematics=(0.0, *(filled[group] for group in places)),
+            missing=missing,
+        )
 
     def read(self, *names: str) -> dict[str, Array]:
         parts = [table.read(*names) for table in self.tables]
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
+
+    def fit(self, learner: Learner, rows: Bools, share: float, syst: float | None) -> Forest:
+        """Train on some `rows`, which stand for all since they are a random `share` of them."""
+        data = load(self)
+        return learner.fit(
+            data.x[rows],
+            data.is_signal[rows],
+            data.weights[rows] / (share if learner.per_systematic else 1),
+            feature_names=self.features,
+            seed=self.seed,
+            syst=syst or 0.0,
+            groups=data.groups[rows],
+            missing=self.missing,
+        )
 
 
 @lru_cache(maxsize=1)
@@ -54,8 +110,8 @@ def load(source: Source) -> Dataset:
     """Consecutive fits in a worker mostly share their signal, so the last dataset is kept."""
     labels: list[str] = []
     runs = []  # The rows of each file are consecutive.
-    for position, (name, table) in enumerate(zip(source.samples, source.tables, strict=True)):
-        rows = table.read("file", "entry")
+    parts = [table.read(*source.features, "weight", "file", "entry") for table in source.tables]
+    for position, (name, rows) in enumerate(zip(source.samples, parts, strict=True)):
         files, entries = rows["file"], rows["entry"]
         changes = np.flatnonzero(files[1:] != files[:-1]) + 1
         for start, stop in pairwise([0, *changes, len(files)] if len(files) else []):
@@ -66,35 +122,51 @@ def load(source: Source) -> Dataset:
             runs.append((position, folds))
     sizes = [len(folds) for _, folds in runs]
     sample = np.repeat(np.array([position for position, _ in runs], dtype=np.int32), sizes)
-    columns = source.read(*source.features, "weight", "entry")
+
+    def column(name: str) -> Array:
+        return np.concatenate([part[name] for part in parts])
+
     return Dataset(
-        x=np.column_stack([columns[name] for name in source.features]),
+        x=np.column_stack([column(name) for name in source.features]),
         is_signal=sample == 0,
-        weights=columns["weight"],
+        weights=column("weight"),
         folds=np.concatenate([np.zeros(0, dtype=np.int8), *(folds for _, folds in runs)]),
+        groups=Groups(np.array(source.class_of_sample, np.int32)[sample], source.class_systematics),
         sample=sample,
         file=np.repeat(np.arange(len(runs), dtype=np.int32), sizes),
-        entry=columns["entry"],
+        entry=column("entry"),
         file_labels=tuple(labels),
     )
+
+
+def event_hashes(columns: Iterable[Array]) -> Array:
+    """Equal for events whose float32 values are all equal."""
+    hashes: Array = np.zeros(1, dtype=np.uint64)
+    for values in columns:
+        hashes = (hashes ^ values.view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
 
 
 def refuse_repeated_events(source: Source, columns: Sequence[str]) -> None:
     """A twin in the training set would make a held-out event look easy, and inflate Z."""
     data = load(source)
-    hashes = np.zeros(len(data.x), dtype=np.uint64)
-    for values in source.read(*columns).values():
-        hashes = (hashes ^ values.view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
+    values = [*data.x.T, *source.read(*(n for n in columns if n not in source.features)).values()]
+    hashes = event_hashes(values)
     order = np.argsort(hashes, kind="stable")
-    if len(repeats := np.flatnonzero(hashes[order[1:]] == hashes[order[:-1]])):
-        first, second = (
-            f"entry {data.entry[i]} of {data.file_labels[data.file[i]]} "
-            f"({source.samples[data.sample[i]]})"
-            for i in order[repeats[0] : repeats[0] + 2]
-        )
-        raise HepgroveError(
-            f"{len(repeats):,} selected events are repeats, such as {first} and {second}, so "
-            "models would be tested on what they were trained on: list each event once, and give "
-            "each simulation job its own seed"
-        )
+    if not len(repeats := np.flatnonzero(hashes[order[1:]] == hashes[order[:-1]])):
+        return
+    # Few or coarse columns repeat by chance, and then still do if each is shifted by other rows.
+    shifted = event_hashes(np.roll(column, 7 * i) for i, column in enumerate(values))
+    if (by_chance := len(shifted) - len(np.unique(shifted))) and len(repeats) < 10 * by_chance + 10:
+        return
+    first, second = (
+        f"entry {data.entry[i]} of {data.file_labels[data.file[i]]} "
+        f"({source.samples[data.sample[i]]})"
+        for i in order[repeats[0] : repeats[0] + 2]
+    )
+    raise HepgroveError(
+        f"{len(repeats):,} selected events are repeats, such as {first} and {second}, so "
+        "models would be tested on what they were trained on: list each event once, and give "
+        "each simulation job its own seed"
+    )

@@ -1,124 +1,135 @@
 """The third stage: significances of the regions, and of cuts on held-out scores."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hepgrove import files
 from hepgrove.arrays import Array, Bools
-from hepgrove.stats import separation, thresholds
+from hepgrove.execution.executor import Executor
+from hepgrove.forest.forest import Forest
+from hepgrove.learn import cuts
+from hepgrove.stats import separation
 from hepgrove.stats.thresholds import Scan
-from hepgrove.study import dataset
-from hepgrove.study.counting import count
+from hepgrove.study import dataset, explain
+from hepgrove.study.counting import count, count_above_cuts, count_regions, with_gain
+from hepgrove.study.curves import curves
 from hepgrove.study.dataset import Dataset, Source
 from hepgrove.study.folder import Folder, Output, digest
-from hepgrove.study.plan import Plan
+from hepgrove.study.plan import Plan, Variant
 from hepgrove.study.results import Diagnostics, Overtraining, Result, Results, SampleSummary
 from hepgrove.study.select import Selection
 from hepgrove.study.train import Training
 from hepgrove.study.versions import versions
 
+if TYPE_CHECKING:
+    from hepgrove.study.binned import Binned
 
-def evaluate(plan: Plan, selection: Selection, training: Training, folder: Folder) -> Results:
+
+def evaluate(
+    plan: Plan, selection: Selection, training: Training, folder: Folder, executor: Executor
+) -> Results:
+    study = plan.study
+    explained = explain.explain(plan, selection, training, folder, executor)
     key = digest(
         [table.key for table in (*selection.tables.values(), *training.scores.values())],
         selection.cutflows.model_dump(mode="json"),
-        plan.study.systematics,
-        _settings(plan),
-        versions(),
+        [tuned.model_dump(mode="json") for tuned in training.tuning],
+        study.model_dump(mode="json", include={"systematics", "explain", "curves", "fit"}),
+        settings_of(plan),
+        _versions(plan),
     )
-    output = Output.of_text(
-        key, lambda: _evaluate(plan, selection, training).model_dump_json(indent=1)
-    )
-    folder.publish("evaluate", {folder.results: output})
-    return Results.load(folder.results)
+    if not (cached := folder.cached("results", key, ".json")).exists():
+        sources = (Source.of(name, plan, selection) for name in study.signals_for(study.explain))
+        more = {
+            "rankings": tuple(filter(None, map(explain.rank, sources))),
+            "explanations": tuple(map(explain.summarise, explained)),
+            "curves": tuple(curves(plan, selection, training, folder, executor)),
+        }
+        results = _evaluate(plan, selection, training, folder, executor).model_copy(update=more)
+        files.write_bytes(cached, results.model_dump_json(indent=1).encode())
+    results = Results.load(cached)
+    outputs = {folder.results: Output.copy_of(cached)}
+    for job in explained:
+        outputs[folder.shap(job.source.samples[0], job.method)] = Output.copy_of(job.cached)
+    if results.fits:
+        from hepgrove.study.binned import workspaces
+
+        outputs |= workspaces(results, folder)
+    folder.publish("evaluate", outputs)
+    return results
 
 
-def _evaluate(plan: Plan, selection: Selection, training: Training) -> Results:
+def _evaluate(
+    plan: Plan, selection: Selection, training: Training, folder: Folder, executor: Executor
+) -> Results:
     study = plan.study
+    if study.fit:
+        from hepgrove.study import binned
     rows: list[Result] = []
+    to_fit: list[Binned] = []
     diagnostics = []
     for signal in study.signals:
         source = Source.of(signal, plan, selection)
         data = dataset.load(source)
         summaries = {name: selection.cutflows.samples[name] for name in source.samples}
-        regions = list(_regions(plan, source, data, summaries))
-        for method in plan.learners:
-            if reason := training.reasons.get((signal, method)):
-                rows += [
-                    count(method, syst, data.weights, data.sample, summaries, reason=reason)
-                    for syst in study.systematics
-                ]
+        learned: list[Result] = []
+        baselines = regions = count_regions(plan.regions, study.systematics, source, summaries)
+        for variant in plan.variants:
+            systs = study.systematics if variant.syst is None else [variant.syst]
+            if reason := training.reasons.get((signal, variant.name)):
+                events = data.weights, data.sample, summaries
+                learned += [count(variant.method, s, *events, reason=reason) for s in systs]
                 continue
-            scores = training.scores[signal, method].read("margin", "training_margin")
-            cuts = _score_cuts(plan, method, scores["margin"], data, summaries)
-            rows += [_with_gain(row, regions) for row in cuts]
-            diagnostics.append(_diagnose(signal, method, scores, data))
+            scores = training.scores[signal, variant.name].read("margin", "training_margin")
+            own = _count(variant, systs, scores["margin"], source, summaries, folder)
+            learned += own
+            diagnostics.append(_diagnose(signal, variant.name, scores, data))
+            if variant.learner.threshold is not None:
+                baselines = [*baselines, *own]
+            elif study.fit:
+                to_fit += binned.of_scores(own, scores["margin"], source, study.fit)
+        rows += [row if row in baselines else with_gain(row, baselines) for row in learned]
         rows += regions
-    return Results(
+        if study.fit:
+            to_fit += map(binned.of_count, baselines)
+    results = Results(
         results=tuple(rows),
         diagnostics=tuple(diagnostics),
         methods=tuple(plan.learners),
         regions=tuple(plan.regions),
         systematics=study.systematics,
         samples=selection.cutflows.samples,
-        settings=_settings(plan),
-        versions=versions(),
+        tuning=tuple(training.tuning),
+        settings=settings_of(plan),
+        versions=_versions(plan),
     )
+    if not study.fit:
+        return results
+    return results.model_copy(update={"fits": binned.fit_all(to_fit, results, folder, executor)})
 
 
-def _regions(
-    plan: Plan, source: Source, data: Dataset, summaries: Mapping[str, SampleSummary]
-) -> Iterator[Result]:
-    columns = source.read(*plan.columns) if plan.regions else {}
-    for name, region in plan.regions.items():
-        kept = region.passes(columns)
-        for syst in plan.study.systematics:
-            yield count(name, syst, data.weights[kept], data.sample[kept], summaries)
-
-
-def _score_cuts(
-    plan: Plan, method: str, margins: Array, data: Dataset, summaries: Mapping[str, SampleSummary]
-) -> Iterator[Result]:
-    pooled = Scan.of(margins, data.is_signal, data.weights)
-    chosen = thresholds.fold_cuts(
-        margins,
-        data.is_signal,
-        data.weights,
-        data.folds,
-        n_folds=plan.study.folds,
-        systematics=plan.study.systematics,
+def _count(
+    variant: Variant,
+    systematics: Sequence[float],
+    margins: Array,
+    source: Source,
+    summaries: Mapping[str, SampleSummary],
+    folder: Folder,
+) -> list[Result]:
+    update: dict[str, Any] = {"model": variant.name}
+    learner = variant.learner
+    if learner.is_multiclass and len(source.classes) > 2:
+        update["classes"] = source.classes
+    if isinstance(learner, cuts.Cuts):
+        gaps = np.isnan(dataset.load(source).x).any(axis=0)
+        model = Forest.load(folder.model(source.samples[0], variant.name))
+        update["cuts"] = cuts.describe(model, list(np.array(source.features)[gaps]))
+    rows = count_above_cuts(
+        variant.method, systematics, margins, source, summaries, fixed=learner.threshold
     )
-    for syst, cuts in chosen.items():
-        kept = thresholds.passes(margins, data.folds, cuts)
-        floored = sum(cut.set_by_floor for cut in cuts)
-        row = count(
-            method,
-            syst,
-            data.weights[kept],
-            data.sample[kept],
-            summaries,
-            folds_set_by_floor=floored,
-        )
-        update: dict[str, Any] = {"fold_thresholds": tuple(cut.threshold for cut in cuts)}
-        uncut = update["fold_thresholds"].count(None)
-        if uncut < len(cuts):
-            update["threshold"] = thresholds.threshold_for_yield(pooled, row.s, row.b)
-        if uncut:
-            update["note"] = (
-                f"no cut was applied in {uncut} of {len(cuts)} folds, because none keeps "
-                f"{thresholds.MIN_EFFECTIVE_BACKGROUND:g} effective background events and "
-                f"{thresholds.MIN_SIGNAL_EFFICIENCY:.0%} of the signal"
-            )
-        yield row.model_copy(update=update)
-
-
-def _with_gain(row: Result, regions: list[Result]) -> Result:
-    rivals = {r.method: r.z for r in regions if r.syst == row.syst and r.z is not None and r.z > 0}
-    if row.z is None or not rivals:
-        return row
-    best = max(rivals, key=lambda name: rivals[name])
-    return row.model_copy(update={"gain": row.z / rivals[best], "best_region": best})
+    return [row.model_copy(update=update) for row in rows]
 
 
 def _diagnose(signal: str, method: str, scores: Mapping[str, Array], data: Dataset) -> Diagnostics:
@@ -143,17 +154,25 @@ def _diagnose(signal: str, method: str, scores: Mapping[str, Array], data: Datas
     )
 
 
-def _settings(plan: Plan) -> dict[str, Any]:
-    """Everything that was used, defaults included."""
+def _versions(plan: Plan) -> dict[str, str]:
+    return versions(*["shap"] * bool(plan.study.explain), *["pyhf"] * bool(plan.study.fit))
+
+
+def settings_of(plan: Plan) -> dict[str, Any]:
+    """Everything that was used, defaults included: enough to select new samples alike."""
     study = plan.study
     return {
-        "analysis": study.analysis.lower(),
+        "analysis": study.analysis if ":" in study.analysis else study.analysis.lower(),
         "luminosity_per_fb": study.luminosity,
         "preset": study.preset,
         "folds": study.folds,
         "seed": study.seed,
         "features": plan.features,
-        "selection": plan.analysis.settings.model_dump(mode="json"),
+        "selection": plan.analysis.settings.model_dump(mode="json") if plan.analysis else {},
+        "define": study.define,
+        "preselection": study.preselection,
+        "missing": None if study.missing is None else repr(study.missing),
+        "groups": {name: group.model_dump() for name, group in study.groups.items()},
         "regions": study.regions,
         "methods": {
             method.name: {"learner": method.learner.lower(), **plan.learners[method.name].params}

@@ -80,5 +80,7 @@ def _histograms(plan: Plan, selection: Selection, scores: Mapping[str, Table]) -
             values = {sample: (part[name], part["weight"]) for sample, part in parts.items()}
             edges = histograms.common_edges([x for x, _ in values.values()])
         for sample, (x, weights) in values.items():
-            found[f"{_identifier(sample)}/{name}"] = histograms.fill(edges, x, weights, label=name)
+            found[f"{_identifier(sample)}/{_identifier(name)}"] = histograms.fill(
+                edges, x, weights, label=name
+            )
     return found

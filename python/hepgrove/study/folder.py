@@ -29,7 +29,12 @@ _MANIFEST_FORMAT = 1
 
 def digest(*parts: Any) -> str:
     """A key that changes with our version and with any of `parts`: arrays, or JSON values."""
-    state = hashlib.sha256(VERSION.encode())
+    return lasting_digest(VERSION, *parts)
+
+
+def lasting_digest(*parts: Any) -> str:
+    """The same in every version, for what users store."""
+    state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
             state.update(f"{part.dtype}{part.shape}".encode())
@@ -66,6 +71,7 @@ class Folder:
         self.results = root / "results.json"
         self.report = root / "report.html"
         self.histograms = root / "root" / "histograms.root"
+        self.script = root / "models" / "analysis.frozen.py"
         self._private = root / ".hepgrove"
         self._outdated = root / "outdated"
 
@@ -87,6 +93,10 @@ class Folder:
                     ) from None
             yield folder
 
+    @property
+    def has_models(self) -> bool:
+        return any((self.root / "models").glob("*/*.onnx"))
+
     def table(self, sample: str) -> Path:
         return self.root / "features" / f"{sample}.parquet"
 
@@ -96,6 +106,20 @@ class Folder:
 
     def scores(self, signal: str, method: str) -> Path:
         return self.root / "scores" / signal / f"{method}.parquet"
+
+    def shap(self, signal: str, method: str) -> Path:
+        return self.root / "shap" / signal / f"{method}.parquet"
+
+    def workspace(self, signal: str, method: str, syst: float) -> Path:
+        return self.root / "workspaces" / signal / f"{method}_syst{syst:g}.json"
+
+    def tuning(self, signal: str, method: str, fold: int | None) -> Path:
+        name = "all" if fold is None else f"without_fold{fold}"
+        return self.root / "tuning" / signal / method / f"{name}.json"
+
+    def set_aside(self, path: Path) -> None:
+        """Move a file that no longer belongs to the study into ``outdated/``."""
+        _move(path, self._outdated / path.relative_to(self.root), self.root)
 
     def tree(self, sample: str) -> Path:
         return self.root / "root" / "trees" / f"{sample}.root"
@@ -121,7 +145,7 @@ class Folder:
             for name, entry in list(manifest.items()):
                 later = entry["stage"] in _DEPENDANTS[stage]
                 if later or (name in before and before[name] != now.get(name)):
-                    _move(self.root / name, self._outdated / name, self.root)
+                    self.set_aside(self.root / name)
                     del manifest[name]
             manifest = {name: {"stage": stage, "key": key} for name, key in now.items()} | manifest
             self._write_manifest(manifest)

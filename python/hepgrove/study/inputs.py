@@ -44,13 +44,25 @@ def find_inputs(study: Study) -> dict[str, tuple[InputFile, ...]]:
                     )
                 earlier.append(name)
                 try:
-                    identities[path] = identify(path)
+                    identities[path] = identity_of(path, is_table=sample.weight is not None)
                 except (HepgroveError, OSError) as error:
                     problems.append(describe(error))
         files = map(InputFile, identities, short_labels(list(identities)), identities.values())
         found[name] = tuple(sorted(files, key=lambda file: file.label))
     raise_all(problems)
     return found
+
+
+def identity_of(path: Path, *, is_table: bool) -> Identity:
+    if not is_table:
+        try:
+            return identify(path)
+        except HepgroveError as error:
+            if not {".csv", ".tsv", ".txt", ".parquet"} & set(path.suffixes):
+                raise
+            raise HepgroveError(f"{error}. A sample of tables needs the key 'weight'") from None
+    status = path.stat()
+    return Identity(status.st_size, status.st_mtime_ns, "")
 
 
 def _expand(pattern: str, folder: Path) -> list[Path]:

@@ -5,19 +5,34 @@ from dataclasses import dataclass
 from typing import Any
 
 from hepgrove.config.cuts import Region
-from hepgrove.config.schema import Study
-from hepgrove.errors import HepgroveError, blaming, resolve
+from hepgrove.config.schema import Study, require_distinct
+from hepgrove.errors import HepgroveError, blaming
 from hepgrove.events.analysis import Analysis
 from hepgrove.learn.base import Learner
 from hepgrove.learn.registry import make_learner
 from hepgrove.processors import make_analysis
+from hepgrove.study.columns import Recipe, choose_features, refuse_reserved
 from hepgrove.study.inputs import InputFile, find_inputs, refuse_copies
+from hepgrove.tables import formats
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What one model is trained for: a method and, if it depends on that, one systematic."""
+
+    name: str
+    method: str
+    learner: Learner
+    syst: float | None
+    tune: bool
 
 
 @dataclass(frozen=True)
 class Plan:
     study: Study
-    analysis: Analysis[Any]
+    analysis: Analysis[Any] | None  # None for a study of tables.
+    given: tuple[str, ...]  # The columns that come from the samples.
+    recipe: Recipe
     features: tuple[str, ...]  # Those that are trained on.
     learners: Mapping[str, Learner]  # By method name.
     regions: Mapping[str, Region]
@@ -25,33 +40,82 @@ class Plan:
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.analysis.features, *self.analysis.spectators)
+        return (*self.given, *self.recipe.defined)
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        return self.analysis.labels if self.analysis else {}
+
+    def variant(self, method: str, syst: float) -> Variant:
+        learner = self.learners[method]
+        tune = any(m.tune for m in self.study.learners if m.name == method and learner.free_space)
+        if learner.per_systematic:
+            return Variant(f"{method}_syst{syst:g}", method, learner, syst, tune)
+        return Variant(method, method, learner, None, tune)
+
+    @property
+    def variants(self) -> list[Variant]:
+        systematics = self.study.systematics
+        return list(dict.fromkeys(self.variant(m, s) for m in self.learners for s in systematics))
 
 
 def prepare(study: Study, *, for_search: bool) -> Plan:
     """Check all that can be checked quickly. A search needs more than a selection does."""
     with blaming(study.path.name):
-        analysis = make_analysis(study.analysis, study.settings)
-        columns = (*analysis.features, *analysis.spectators)
-        with blaming("features"):
-            named = study.features or analysis.features
-            features = tuple(dict.fromkeys(resolve(name, columns, "feature") for name in named))
-        learners, regions = {}, {}
+        analysis = None if study.is_of_tables else _analysis(study)
+        learners = {}
         for method in study.learners:
             with blaming(f"learners.{method.name}"):
                 learner = make_learner(method.learner, method.params, preset=study.preset)
             learners[method.name] = learner
-        for name, cuts in study.regions.items():
-            with blaming(f"regions.{name}"):
-                regions[name] = Region.parse(cuts, columns)
         if for_search:
             _require_search(study)
     inputs = find_inputs(study)
     for name, sample in study.samples.items():
         # Otherwise a copy enters the sum of weights too, which leaves the yields right.
-        if for_search or sample.sum_of_weights:
+        if for_search or sample.sum_of_weights or sample.cross_section is None:
             refuse_copies(inputs[name])
-    return Plan(study, analysis, features, learners, regions, inputs)
+
+    weights = [sample.weight_column for sample in study.samples.values() if sample.weight_column]
+    sets = {}
+    if analysis:
+        offered = [*analysis.features, *analysis.spectators, *analysis.extended]
+        sets["default"] = [*analysis.features]
+        if analysis.extended:
+            sets["extended"] = [*analysis.features, *analysis.extended]
+    else:
+        offered = _table_columns(study, inputs, weights)
+    with blaming(study.path.name):
+        recipe = Recipe.of(study, offered)
+        features = choose_features(study, offered, sets)
+        regions = {}
+        for name, cuts in study.regions.items():
+            with blaming(f"regions.{name}"):
+                regions[name] = Region.parse(cuts, [*offered, *recipe.defined])
+        used = {*features, *recipe.uses, *(n for cuts in regions.values() for n in cuts.columns)}
+        if analysis and used & {*analysis.extended}:
+            analysis = _analysis(study, extended=True)
+        given = analysis.columns if analysis else tuple(name for name in offered if name in used)
+        plan = Plan(study, analysis, given, recipe, features, learners, regions, inputs)
+        refuse_reserved(plan.columns, weights)
+        require_distinct((variant.name for variant in plan.variants), "models")
+    return plan
+
+
+def _analysis(study: Study, **settings: Any) -> Analysis[Any]:
+    return make_analysis(study.analysis, study.settings | settings, study.path.parent)
+
+
+def _table_columns(
+    study: Study, inputs: Mapping[str, tuple[InputFile, ...]], weights: list[str]
+) -> list[str]:
+    """Those of any sample, so that one that lacks a feature is an error and not a smaller set."""
+    found: dict[str, str] = {}
+    for name, sample in study.samples.items():
+        path, hints = inputs[name][0].path, [*(study.features or ()), *weights]
+        columns = formats.column_names(path, tree=sample.tree, numeric=hints)
+        found |= {column.lower(): column for column in columns if column.lower() not in found}
+    return [column for key, column in found.items() if key not in map(str.lower, weights)]
 
 
 def _require_search(study: Study) -> None:

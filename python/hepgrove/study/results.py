@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from hepgrove.config.schema import headline_syst
 from hepgrove.errors import HepgroveError
 
 
@@ -28,7 +29,9 @@ class SampleSummary(_Record):
     role: Literal["signal", "background"]
     group: str
     files: int
-    cross_section_fb: float
+    cross_section_fb: float  # With the k-factor.
+    k_factor: float = 1.0
+    systematic: float = 0.0  # Its group's own.
     sum_of_weights: float
     share_in_files: float  # Of that sum: 1, unless the sample states its own.
     parameters: dict[str, float]
@@ -39,6 +42,14 @@ class SampleSummary(_Record):
         """What one more event would weigh: the root mean square at the last cut that any passed."""
         last = next((step for step in reversed(self.cutflow) if step.error > 0), None)
         return float(last.error / last.events**0.5) if last else 0.0
+
+    def scaled(self, factor: float) -> Self:
+        """For another luminosity."""
+        steps = tuple(
+            s.model_copy(update={"expected": factor * s.expected, "error": factor * s.error})
+            for s in self.cutflow
+        )
+        return self.model_copy(update={"cutflow": steps})
 
 
 class Cutflows(_Record):
@@ -65,6 +76,10 @@ class Result(_Record):
     signal: str
     method: str
     syst: float
+    total_syst: float | None = None  # With the groups' own, if they have any.
+    model: str | None = None  # The name of its files.
+    classes: tuple[str, ...] = ()  # The outputs of a multiclass model.
+    cuts: tuple[str, ...] = ()  # What the `cuts` method found on all events.
     threshold: float | None = None
     s: float
     s_error: float
@@ -99,6 +114,63 @@ class Diagnostics(_Record):
     background_overtraining: Overtraining | None
 
 
+class Tuning(_Record):
+    signal: str
+    method: str
+    is_current: bool  # Otherwise it was made for other events or settings, and is not used.
+    trials: tuple[int, ...]  # For each fold, then for the model for new data.
+    pruned: int
+    params: dict[str, int | float]  # Of the model for new data. Empty if no trial beat the untuned.
+    fold_params: tuple[dict[str, int | float], ...]
+
+
+class CurvePoint(_Record):
+    value: float
+    z: float | None
+    z_error: float | None
+
+
+class Curve(_Record):
+    signal: str
+    method: str
+    syst: float
+    quantity: str
+    points: tuple[CurvePoint, ...]
+
+
+class Ranking(_Record):
+    signal: str
+    ks_distance: dict[str, float]  # By feature, the largest first.
+
+
+class Explanation(_Record):
+    signal: str
+    method: str
+    mean_abs_shap: dict[str, dict[str, float]]  # By class, then by feature, the largest first.
+
+
+class Fit(_Record):
+    """The expected outcome of a binned fit. Bins run from the highest scores down."""
+
+    signal: str
+    method: str
+    syst: float
+    shared: bool
+    calculator: Literal["asymptotic", "exact"]
+    z: float
+    cls: float
+    strength_limits: tuple[float, ...] | None  # At -2, -1, 0, 1 and 2 standard deviations.
+    cross_section_limit_fb: float | None
+    luminosities_per_fb: tuple[float, ...]
+    z_by_luminosity: tuple[float, ...]
+    s: tuple[float, ...]
+    s_error: tuple[float, ...]
+    b: tuple[float, ...]
+    b_error: tuple[float, ...]
+    b_systematics: tuple[tuple[float, ...], ...]
+    fold_edges: tuple[tuple[float, ...], ...]
+
+
 class Results(_Record):
     """The outcome of a study."""
 
@@ -109,6 +181,12 @@ class Results(_Record):
     regions: tuple[str, ...]
     systematics: tuple[float, ...]
     samples: dict[str, SampleSummary]
+    fits: tuple[Fit, ...] = ()
+    tuning: tuple[Tuning, ...] = ()
+    curves: tuple[Curve, ...] = ()
+    rankings: tuple[Ranking, ...] = ()
+    explanations: tuple[Explanation, ...] = ()
+    notes: tuple[str, ...] = ()
     settings: dict[str, Any]
     versions: dict[str, str]
 
@@ -129,7 +207,7 @@ class Results(_Record):
     @property
     def headline_syst(self) -> float:
         """The smallest systematic above zero, if there is one."""
-        return min((syst for syst in self.systematics if syst > 0), default=0.0)
+        return headline_syst(self.systematics)
 
     def get(self, signal: str, method: str | None = None, syst: float | None = None) -> Result:
         """One result. By default the headline: the first method, at `headline_syst`.

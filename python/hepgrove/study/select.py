@@ -12,11 +12,14 @@ from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError, blaming, raise_all
 from hepgrove.events.cutflow import add_steps
 from hepgrove.execution.executor import Executor
+from hepgrove.processors.own import Script
 from hepgrove.study import chunks
 from hepgrove.study.chunks import Part
+from hepgrove.study.columns import Recipe
 from hepgrove.study.folder import Folder, Output, digest
 from hepgrove.study.plan import Plan
 from hepgrove.study.results import CutCount, Cutflows, SampleSummary
+from hepgrove.study.table_samples import TableReader
 from hepgrove.tables import arrow
 
 # Below this size, opening a file is most of the work of selecting it.
@@ -30,9 +33,11 @@ class Table:
 
     path: Path
     key: str
+    scale: float = 1.0  # Of its weights, for another luminosity.
 
     def read(self, *names: str) -> dict[str, Array]:
-        return arrow.read_parquet(self.path, names)
+        columns = arrow.read_parquet(self.path, names)
+        return {n: self.scale * v if n == "weight" else v for n, v in columns.items()}
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,8 @@ class Selection:
 
 
 def select(plan: Plan, folder: Folder, executor: Executor) -> Selection:
-    source = chunks.fingerprint(plan.analysis)
     parts = {
-        name: list(chunks.split(plan.analysis, source, files, folder))
+        name: list(chunks.split(_selector(plan, name), files, folder))
         for name, files in plan.inputs.items()
     }
     _select_missing(list(parts.values()), executor)
@@ -53,14 +57,24 @@ def select(plan: Plan, folder: Folder, executor: Executor) -> Selection:
     for name, own in parts.items():
         with blaming(f"{plan.study.path.name}: samples.{name}"):
             summaries[name], scale = _summarise(plan, name, own)
-        key = digest([(part.file.label, part.cached.name) for part in own], scale)
+        key = digest([(part.file.label, part.cached.name) for part in own], scale, plan.recipe.key)
         tables[name] = Table(folder.table(name), key)
-        write = partial(arrow.write_parquet, parts=_rows(own, scale), note={"sample": name})
+        rows = _rows(own, plan.recipe, scale)
+        write = partial(arrow.write_parquet, parts=rows, note={"sample": name})
         outputs[tables[name].path] = Output(key, write)
+    if script := Script.of(plan.analysis):
+        outputs[folder.script] = Output.of_text(digest(script.text), lambda: script.text)
     cutflows = Cutflows(luminosity_per_fb=plan.study.luminosity, samples=summaries)
     text = cutflows.model_dump_json(indent=1)
     folder.publish("select", outputs | {folder.cutflow: Output.of_text(digest(text), lambda: text)})
     return Selection(tables, cutflows)
+
+
+def _selector(plan: Plan, name: str) -> chunks.Selector:
+    sample = plan.study.samples[name]
+    if plan.analysis and sample.weight is None:
+        return plan.analysis
+    return TableReader(plan.given, sample.weight_column, sample.tree, plan.study.missing)
 
 
 def _select_missing(samples: Sequence[Sequence[Part]], executor: Executor) -> None:
@@ -83,7 +97,9 @@ def _select_missing(samples: Sequence[Sequence[Part]], executor: Executor) -> No
 def _summarise(plan: Plan, name: str, parts: Sequence[Part]) -> tuple[SampleSummary, float]:
     """The sample's cutflow, and the factor from generator weights to expected events."""
     sample = plan.study.samples[name]
-    found = [(c.cutflow, c.has_negative_weights) for part in parts for c in chunks.load(part)]
+    loaded = (chunk for part in parts for chunk in chunks.load(part))
+    counted = map(plan.recipe.apply, loaded) if plan.recipe.preselection.cuts else loaded
+    found = [(chunk.cutflow, chunk.has_negative_weights) for chunk in counted]
     steps = add_steps([cutflow for cutflow, _ in found])
     in_files = steps[0].sum_of_weights
     total = sample.sum_of_weights or in_files
@@ -98,12 +114,18 @@ def _summarise(plan: Plan, name: str, parts: Sequence[Part]) -> tuple[SampleSumm
             f"sum_of_weights is {total:g}, but the files alone hold {in_files:g}: give the sum "
             "over all generated events of all these files, or remove it if they are not skimmed"
         )
-    scale = sample.cross_section * plan.study.luminosity / total
+    # Without a cross-section, the weights are expected events already.
+    luminosity = plan.study.luminosity
+    k_factor = sample.k_factor * plan.study.group_settings(name).k_factor
+    cross_section = k_factor * (sample.cross_section or total / luminosity)
+    scale = cross_section * luminosity / total if sample.cross_section else k_factor
     summary = SampleSummary(
         role=sample.role,
-        group=sample.group or name,
+        group=plan.study.group_of(name),
         files=len(plan.inputs[name]),
-        cross_section_fb=sample.cross_section,
+        cross_section_fb=cross_section,
+        k_factor=k_factor,
+        systematic=plan.study.group_settings(name).systematic,
         sum_of_weights=total,
         share_in_files=in_files / total,
         parameters=sample.parameters,
@@ -120,10 +142,10 @@ def _summarise(plan: Plan, name: str, parts: Sequence[Part]) -> tuple[SampleSumm
     return summary, scale
 
 
-def _rows(parts: Sequence[Part], scale: float) -> Iterator[arrow.Columns]:
+def _rows(parts: Sequence[Part], recipe: Recipe, scale: float) -> Iterator[arrow.Columns]:
     for part in parts:
         for chunk in chunks.load(part):
-            columns = dict(chunk.columns)
+            columns = dict(recipe.apply(chunk).columns)
             weights, entries = columns.pop("generator_weight"), columns.pop("entry")
             file = arrow.text_column([part.file.label], np.zeros(len(entries), dtype=np.int32))
             yield {**columns, "weight": weights * scale, "file": file, "entry": entries}

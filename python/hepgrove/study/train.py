@@ -9,12 +9,15 @@ import numpy as np
 
 from hepgrove.errors import blaming
 from hepgrove.execution.executor import Executor
+from hepgrove.forest.forest import Forest
 from hepgrove.learn.base import Learner, require_finite
+from hepgrove.learn.margins import aligned, signal_margin
 from hepgrove.learn.weights import Untrainable, training_weights
-from hepgrove.study import dataset
+from hepgrove.study import dataset, trials
 from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder, Output, digest
-from hepgrove.study.plan import Plan
+from hepgrove.study.plan import Plan, Variant
+from hepgrove.study.results import Tuning
 from hepgrove.study.select import Selection, Table
 from hepgrove.study.versions import version_of
 from hepgrove.tables import arrow
@@ -22,17 +25,20 @@ from hepgrove.tables import arrow
 
 @dataclass(frozen=True)
 class Training:
-    """By signal and method, either its scores or the reason why it has no model."""
+    """By signal and variant, either its scores or the reason why it has no model."""
 
     scores: Mapping[tuple[str, str], Table]
     reasons: Mapping[tuple[str, str], str]
+    tuning: Sequence[Tuning] = ()
 
 
 @dataclass(frozen=True)
 class Fit:
     source: Source
     learner: Learner
+    syst: float | None
     fold: int | None  # The fold that is held out. None for the model for new data.
+    reference: "Fit | None"  # Whose scale the margins take.
     cached: Path  # Written last: the scores, or the reason why there is no model.
     seconds: float
 
@@ -44,75 +50,104 @@ class Fit:
 def train(plan: Plan, selection: Selection, folder: Folder, executor: Executor) -> Training:
     fits: dict[tuple[str, str], list[Fit]] = {}
     reasons: dict[tuple[str, str], str] = {}
+    tuning = []
     for signal in plan.study.signals:
+        source = Source.of(signal, plan, selection)
         try:
-            planned = _plan_fits(plan, Source.of(signal, plan, selection), folder)
-            fits |= {(signal, method): own for method, own in planned.items()}
+            events = check_events(plan, source)
         except Untrainable as error:
-            reasons |= {(signal, method): str(error) for method in plan.learners}
+            reasons |= {(signal, variant.name): str(error) for variant in plan.variants}
+            continue
+        for variant in plan.variants:
+            tuned = trials.outcome(source, variant, folder) if variant.tune else None
+            tuning += [tuned] if tuned else []
+            fits[signal, variant.name] = _plan_fits(source, variant, tuned, events, folder)
 
     jobs = {fit.cached: fit for own in fits.values() for fit in own if not fit.cached.exists()}
     slow_first = sorted(jobs.values(), key=lambda fit: -fit.seconds)
-    executor.run(_fit, slow_first, label="Training", seconds=sum(f.seconds for f in slow_first))
+    for waits in (False, True):
+        ready = [fit for fit in slow_first if bool(fit.reference) == waits]
+        executor.run(_fit, ready, label="Training", seconds=sum(fit.seconds for fit in slow_first))
 
     scores, outputs = {}, {}
-    for (signal, method), own in fits.items():
+    for (signal, name), own in fits.items():
         if failures := [
             reason for fit in own for _, reason in arrow.read_batches(fit.cached) if reason
         ]:
-            reasons[signal, method] = failures[0]
+            reasons[signal, name] = failures[0]
             continue
         key = digest([fit.cached.name for fit in own], [t.key for t in own[0].source.tables])
-        scores[signal, method] = Table(folder.scores(signal, method), key)
-        outputs[folder.scores(signal, method)] = Output(key, partial(_write_scores, fits=own))
-        outputs |= {folder.model(signal, method, f.fold): Output.copy_of(f.model) for f in own}
+        scores[signal, name] = Table(folder.scores(signal, name), key)
+        outputs[folder.scores(signal, name)] = Output(key, partial(_write_scores, fits=own))
+        outputs |= {folder.model(signal, name, f.fold): Output.copy_of(f.model) for f in own}
     folder.publish("train", outputs)
-    return Training(scores, reasons)
+    return Training(scores, reasons, tuning)
 
 
-def _plan_fits(plan: Plan, source: Source, folder: Folder) -> dict[str, list[Fit]]:
-    """Fits are keyed on what the learner is given, so a new luminosity trains nothing."""
+def check_events(plan: Plan, source: Source) -> str:
+    """Their key covers what a learner is given, so a new luminosity trains nothing."""
     data = dataset.load(source)
     with blaming(plan.study.path.name):
-        require_finite(data.x, source.features)
+        require_finite(data.x, source.features, may_be_missing=source.missing is not None)
         if plan.learners:
             dataset.refuse_repeated_events(source, plan.columns)
     for role, members in (("signal", data.is_signal), ("background", ~data.is_signal)):
         if data.weights[members].sum() <= 0:
             raise Untrainable(f"the preselection leaves no {role}: simulate more events")
     relative = training_weights(data.weights, data.is_signal, root=False)
-    events = digest(data.x, data.is_signal, relative, data.folds, source.features)
-    fits: dict[str, list[Fit]] = {}
-    for method, learner in plan.learners.items():
-        settings = [type(learner).__name__, sorted(learner.params.items()), learner.preset]
-        seconds = 0.2 + 1e-6 * learner.microseconds_per_event * len(data.x)
-        for fold in (*range(source.n_folds), None):
-            key = digest(events, settings, version_of(learner.library), source.seed, fold)
-            cached = folder.cached("fits", key, ".arrow")
-            fits.setdefault(method, []).append(Fit(source, learner, fold, cached, seconds))
-    return fits
+    return digest(data.x, data.is_signal, relative, data.folds, source.features, source.missing)
+
+
+def learner_key(source: Source, learner: Learner, syst: float | None) -> str:
+    """All that a fit depends on, besides the events of `check_events`."""
+    data = dataset.load(source)
+    return digest(
+        [type(learner).__name__, sorted(learner.params.items()), learner.preset, source.seed],
+        version_of(learner.library),
+        data.groups.index if learner.is_multiclass or learner.per_systematic else None,
+        *((data.weights, source.class_systematics, syst) if learner.per_systematic else ()),
+    )
+
+
+def _plan_fits(
+    source: Source, variant: Variant, tuned: Tuning | None, events: str, folder: Folder
+) -> list[Fit]:
+    """Each fold's, then that of the model for new data."""
+    learners = [variant.learner] * (source.n_folds + 1)
+    if tuned and tuned.is_current:
+        learners = [variant.learner.with_params(p) for p in (*tuned.fold_params, tuned.params)]
+    keys = [learner_key(source, learner, variant.syst) for learner in learners]
+    seconds = 0.2 + 1e-6 * variant.learner.microseconds_per_event * len(dataset.load(source).x)
+
+    def fit(fold: int | None, reference: Fit | None) -> Fit:
+        place = -1 if fold is None else fold
+        key = digest(events, keys[place], fold, reference and reference.cached.name)
+        cached = folder.cached("fits", key, ".arrow")
+        return Fit(source, learners[place], variant.syst, fold, reference, cached, seconds)
+
+    final = fit(None, None)
+    scales_differ = len(set(keys)) > 1 or variant.learner.per_systematic
+    reference = final if scales_differ and variant.learner.threshold is None else None
+    return [*(fit(fold, reference) for fold in range(source.n_folds)), final]
 
 
 def _fit(fit: Fit) -> None:
     source, data = fit.source, dataset.load(fit.source)
     seen = data.folds != (-1 if fit.fold is None else fit.fold)
+    share = 1 if fit.fold is None else 1 - 1 / source.n_folds
     margins, reason = np.zeros(0, dtype=np.float32), None
     try:
-        model = fit.learner.fit(
-            data.x[seen],
-            data.is_signal[seen],
-            data.weights[seen],
-            feature_names=source.features,
-            seed=source.seed,
-        )
+        model = source.fit(fit.learner, seen, share, fit.syst)
     except Untrainable as error:
         reason = str(error)
     else:
+        if fit.reference and fit.reference.model.exists():
+            model = aligned(model, Forest.load(fit.reference.model), data.x[seen & data.is_signal])
         model.save(fit.model)
         if fit.fold is not None:
             # Its own fold, then one that it was trained on, for the overtraining check.
             rows = [data.x[data.folds == k] for k in (fit.fold, (fit.fold + 1) % source.n_folds)]
-            margins = model.margin(np.concatenate(rows), threads=1)
+            margins = signal_margin(model, np.concatenate(rows))
     arrow.write_batches(fit.cached, [({"margin": margins}, reason)])
 
 

@@ -21,6 +21,6 @@ def version_of(library: str) -> str:
     return "unknown"
 
 
-def versions() -> dict[str, str]:
-    libraries = {library: version_of(library) for library in _LIBRARIES}
+def versions(*more: str) -> dict[str, str]:
+    libraries = {library: version_of(library) for library in (*_LIBRARIES, *more)}
     return {"hepgrove": VERSION, "python": platform.python_version(), **libraries}

@@ -3,9 +3,9 @@
 import csv
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,26 +31,33 @@ class _Layout:
     separator: str
     lines_to_skip: int
     names: list[str]
+    kept: list[str]
 
 
-def batches(path: Path, numeric: Sequence[str]) -> Iterator[Any]:
+def column_names(path: Path, numeric: Sequence[str]) -> list[str]:
+    return _find_header(path, {name.lower() for name in numeric}).names
+
+
+def batches(path: Path, numeric: Sequence[str], keep: Callable[[str], bool]) -> Iterator[Any]:
     """The header is the first line that names the `numeric` columns, in any letter case.
 
     The file is read more than once, since only its last row can settle a column's type.
     """
     wanted = {name.lower() for name in numeric}
     layout = _find_header(path, wanted)
+    # The first column stands in if none is wanted, for the caller to complain of.
+    layout = replace(layout, kept=list(filter(keep, layout.names)) or layout.names[:1])
     features = [name for name in layout.names if name.lower() in wanted]
     types, decimal_comma = _survey(path, layout, features, decimal_comma=False)
     if decimal_comma:
         types, _ = _survey(path, layout, features, decimal_comma=True)
+    if text := next((name for name in features if types[name] == pa.string()), None):
+        for batch in _texts(path, layout):
+            _refuse_text(text, batch[text], decimal_comma)
     for batch in _texts(path, layout):
-        columns = {n: _converted(batch[n], types[n], n in features, decimal_comma) for n in batch}
-        for name in features:
-            if types[name] == pa.string():
-                _refuse_text(name, batch[name], decimal_comma)
-        if all(types[name] != pa.string() for name in features):
-            yield pa.record_batch(columns)
+        yield pa.record_batch(
+            {n: _converted(batch[n], types[n], n in features, decimal_comma) for n in batch}
+        )
 
 
 def _survey(
@@ -109,12 +116,12 @@ def _find_header(path: Path, wanted: set[str]) -> _Layout:
                 -number if found else 0,
                 sum(map(bool, names)) * (found or separator != " "),
             )
-            candidates.append((rank, _Layout(separator, number + 1, names)))
+            candidates.append((rank, _Layout(separator, number + 1, names, names)))
     layout = max(candidates, key=lambda candidate: candidate[0])[1]
     names = [name or f"column_{i}" for i, name in enumerate(layout.names)]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise HepgroveError(f"has two columns named '{min(repeated)}': rename one")
-    return _Layout(layout.separator, layout.lines_to_skip, names)
+    return _Layout(layout.separator, layout.lines_to_skip, names, names)
 
 
 def _texts(path: Path, layout: _Layout) -> Iterator[dict[str, Any]]:
@@ -127,7 +134,7 @@ def _texts(path: Path, layout: _Layout) -> Iterator[dict[str, Any]]:
             ragged.append(row)
         return "error" if ragged else "skip"
 
-    yield {name: pa.array([], pa.string()) for name in layout.names}
+    yield {name: pa.array([], pa.string()) for name in layout.kept}
     options = (
         pyarrow.csv.ReadOptions(
             skip_rows=layout.lines_to_skip,
@@ -147,7 +154,7 @@ def _texts(path: Path, layout: _Layout) -> Iterator[dict[str, Any]]:
                     "has a quote that is not closed on its line: close or remove it"
                 )
             filled = pc.not_equal(rows, "")
-            yield {name: c.filter(filled) for name, c in zip(layout.names, columns, strict=True)}
+            yield {name: columns[layout.names.index(name)].filter(filled) for name in layout.kept}
     except pa.ArrowInvalid as error:
         if not ragged:
             raise HepgroveError(f"cannot be read as UTF-8 CSV ({str(error)[:100]})") from None

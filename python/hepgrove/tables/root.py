@@ -1,6 +1,6 @@
 """Tables as ROOT trees, and histograms as TH1."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -19,20 +19,43 @@ TREE = "events"
 _STEP = 100_000
 
 
-def batches(path: Path, tree: str | None) -> Iterator[Any]:
-    """Every branch of the tree or RNTuple, which need not be named if it is the only one."""
-    with path.open("rb") as file, uproot.open(file, array_cache=None) as directory:
-        trees = directory.keys(filter_classname=["TTree", "TNtuple*", "*RNTuple"], cycle=False)
-        if tree not in trees and (tree or len(trees) != 1):
-            raise HepgroveError(f"has the trees {trees}: choose one with --tree")
-        source = directory[tree or trees[0]]
-        if isinstance(source, uproot.TTree) and any(branch.branches for branch in source.branches):
-            raise HepgroveError("holds objects, not a flat table: for Delphes files, use 'select'")
+def batches(path: Path, tree: str | None, keep: Callable[[str], bool]) -> Iterator[Any]:
+    """The branches of the tree or RNTuple, which need not be named if it is the only one."""
+    with _opened(path, tree) as source:
+        # Without any of the wanted branches, the first stands in, for the caller to complain of.
+        names = list(filter(keep, _names(source))) or _names(source)[:1]
+        options = {"filter_name": set(names).__contains__} if names != _names(source) else {}
         for start in range(0, source.num_entries, _STEP) or [0]:
-            arrays = source.arrays(entry_start=start, entry_stop=start + _STEP)
+            arrays = source.arrays(entry_start=start, entry_stop=start + _STEP, **options)
             yield pa.record_batch(
                 {n: ak.to_arrow(arrays[n], extensionarray=False) for n in arrays.fields}
             )
+
+
+def column_names(path: Path, tree: str | None) -> list[str]:
+    with _opened(path, tree) as source:
+        return _names(source)
+
+
+def _names(source: Any) -> list[str]:
+    return list(source.keys(recursive=False))
+
+
+@contextmanager
+def _opened(path: Path, tree: str | None) -> Iterator[Any]:
+    with path.open("rb") as file, uproot.open(file, array_cache=None) as directory:
+        trees = directory.keys(filter_classname=["TTree", "TNtuple*", "*RNTuple"], cycle=False)
+        if tree not in trees and (tree or len(trees) != 1):
+            raise HepgroveError(
+                f"has the trees {trees}: choose one with --tree or, in a study, the sample's 'tree'"
+            )
+        source = directory[tree or trees[0]]
+        if isinstance(source, uproot.TTree) and any(branch.branches for branch in source.branches):
+            raise HepgroveError(
+                "holds objects, not a flat table: for Delphes files, use 'select', and a sample "
+                "without 'weight'"
+            )
+        yield source
 
 
 def write_tree(path: Path, parts: Iterable[Any]) -> None:

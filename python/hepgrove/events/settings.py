@@ -1,0 +1,31 @@
+"""What a study may change under ``settings``."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from hepgrove.config.base import Schema
+from hepgrove.config.schema import Number
+
+Threshold = Annotated[Number, Field(ge=0)]
+Bit = Annotated[int, Field(ge=0, lt=32)]
+
+
+class Settings(Schema):
+    """The settings of every analysis. Each adds its own in a subclass."""
+
+    tree: str = "Delphes"
+    extended: bool = False  # Whether to compute `Analysis.extended`. A study sets it when needed.
+
+
+class LeptonSettings(Settings):
+    electrons: str = "Electron"
+    muons: str = "Muon"
+    jets: str = "Jet"
+    missing_et: str = "MissingET"
+
+    @model_validator(mode="after")
+    def _two_flavors(self) -> Self:
+        if self.electrons == self.muons:
+            raise ValueError(f"electrons and muons are both '{self.muons}': name two collections")
+        return self

@@ -1,0 +1,40 @@
+"""The one number per event that cuts are placed on, and changes to its scale."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hepgrove._core import Link
+from hepgrove.arrays import Floats
+from hepgrove.forest.forest import Forest
+from hepgrove.forest.form import with_leaves
+
+
+def signal_margin(model: Forest, x: Floats) -> Floats:
+    """The margin or, with several classes, the log-odds of the first against all others."""
+    margins = model.margin(x, threads=1)
+    if margins.ndim == 1:
+        return margins
+    if model.form.link != Link.softmax:  # A random forest, whose margins are probabilities.
+        return margins[:, 0]
+    return np.asarray(margins[:, 0] - np.logaddexp.reduce(margins[:, 1:], axis=1))
+
+
+def aligned(model: Forest, reference: Forest, signal: Floats) -> Forest:
+    """`model`, stretched and shifted so that the `signal` events spread as under `reference`.
+
+    Cuts pass from one fold's model to another's, which needs a common scale. Models that stop at
+    different rounds, or have different parameters, do not have one by themselves.
+    """
+    form = model.form
+    if form.link == Link.identity:
+        return model
+    own, wanted = (np.quantile(signal_margin(m, signal), [0.3, 0.9]) for m in (model, reference))
+    scale = np.ptp(wanted) / np.ptp(own) if np.ptp(own) > 0 and np.ptp(wanted) > 0 else 1.0
+    trees = [(with_leaves(nodes, scale * nodes["value"]), output) for nodes, output in form.trees]
+    form = replace(form, trees=trees, base=[float(scale * base) for base in form.base])
+    shift = (
+        wanted.mean()
+        - np.quantile(signal_margin(Forest.from_form(form), signal), [0.3, 0.9]).mean()
+    )
+    return Forest.from_form(replace(form, base=[form.base[0] + shift, *form.base[1:]]))

@@ -1,0 +1,98 @@
+"""A finished study, read from its folder: its definition, and its models with their cuts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from hepgrove.arrays import Array, Floats
+from hepgrove.errors import HepgroveError
+from hepgrove.forest.forest import Forest
+from hepgrove.learn.margins import signal_margin
+from hepgrove.study import dataset
+from hepgrove.study.dataset import Source
+from hepgrove.study.folder import Folder
+from hepgrove.study.results import Result, Results, SampleSummary
+from hepgrove.study.select import Table
+
+
+@dataclass(frozen=True)
+class Finished:
+    folder: Folder
+    results: Results
+
+    @classmethod
+    def open(cls, root: Path) -> Self:
+        folder = Folder(root.absolute())
+        if not folder.results.is_file():
+            raise HepgroveError(
+                f"{root} holds no results.json: give the folder of a 'hepgrove run'"
+            )
+        results = Results.load(folder.results)
+        if "applied" in results.settings:
+            raise HepgroveError(f"{root} holds no models: give {results.settings['applied']}")
+        return cls(folder, results)
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        """The keys of a study file that selects as this one did, and trains nothing."""
+        settings = self.results.settings
+        _, own_file, name = settings["analysis"].rpartition(":")
+        keys = ("features", "define", "preselection", "missing", "regions", "folds", "seed")
+        return {
+            **{key: settings[key] for key in keys if settings.get(key) is not None},
+            "analysis": f"{self.folder.script}:{name}" if own_file else name,
+            "luminosity": f"{settings['luminosity_per_fb']!r} /fb",
+            "systematics": self.results.systematics,
+            "settings": settings["selection"],
+            "learners": [],
+        }
+
+    def table(self, sample: str) -> Table:
+        path = self.folder.table(sample)
+        return Table(path, str(path.stat().st_mtime_ns))
+
+    def source(
+        self, signal: str, summaries: Mapping[str, SampleSummary], tables: Mapping[str, Table]
+    ) -> Source:
+        settings = self.results.settings
+        features, n_folds, seed = (settings[key] for key in ("features", "folds", "seed"))
+        return Source.assemble(signal, summaries, tables, features, n_folds, seed)
+
+    def models(self, signal: str) -> Iterator[tuple[list[Forest], list[Result]]]:
+        """Each set of fold models that was trained for `signal`, and the results that it gave."""
+        rows = [r for r in self.results.results if r.signal == signal and r.fold_thresholds]
+        for name, own in groupby(rows, key=lambda row: row.model or row.method):
+            folds = range(self.results.settings["folds"])
+            yield [Forest.load(self.folder.model(signal, name, fold)) for fold in folds], list(own)
+
+    def seen(self, signal: str) -> "Seen":
+        tables = {name: self.table(name) for name in self.results.samples}
+        data = dataset.load(self.source(signal, self.results.samples, tables))
+        hashes = dataset.event_hashes(data.x.T)
+        order = np.argsort(hashes)
+        return Seen(hashes[order], data.folds[order])
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The events that a signal's models were trained on, by their features."""
+
+    hashes: Array  # Sorted.
+    folds: Array
+
+    def folds_of(self, x: Floats, folds: Array) -> Array:
+        """One of those events keeps its fold under any name, so no model scores what it saw."""
+        hashes = dataset.event_hashes(x.T)
+        first, last = (np.searchsorted(self.hashes, hashes, side) for side in ("left", "right"))
+        return np.where(last - first == 1, self.folds.take(first, mode="clip"), folds)
+
+
+def held_out_margins(models: list[Forest], x: Floats, folds: Array) -> Floats:
+    margins = np.empty(len(x), dtype=np.float32)
+    for fold, model in enumerate(models):
+        margins[folds == fold] = signal_margin(model, x[folds == fold])
+    return margins

@@ -1,7 +1,8 @@
 """What `features: extended` rejects: python benchmarks/rejection.py STUDY WORK [SEEDS]
 
 LightGBM with default settings is compared with `preset: paper` on the 21 features. The measure is
-the geometric mean of the held-out background over signal efficiencies from 30 to 70%.
+the geometric mean of the held-out background over signal efficiencies from 30 to 70%. Where no
+event is left, the lightest one is counted.
 """
 
 import sys
@@ -30,7 +31,9 @@ def backgrounds(study: Path, output: Path, **changes: object) -> dict[str, float
     for (signal, _), table in training.scores.items():
         columns = table.read("sample", "weight", "margin")
         scan = Scan.of(columns["margin"], columns["sample"] == signal, columns["weight"])
-        found[signal] = np.log(scan.b[np.searchsorted(scan.s, EFFICIENCIES * scan.s[-1])]).mean()
+        left = scan.b[np.searchsorted(scan.s, EFFICIENCIES * scan.s[-1])]
+        lightest = columns["weight"][columns["sample"] != signal].min()
+        found[signal] = np.log(np.maximum(left, lightest)).mean()
     return found
 
 

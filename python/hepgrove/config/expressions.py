@@ -171,7 +171,7 @@ def _is_range(node: ast.Compare) -> bool:
 
 
 def _is_number(node: ast.expr) -> bool:
-    return _is_number(node.operand) if isinstance(node, ast.UnaryOp) else type(node) is ast.Constant
+    return not any(isinstance(part, ast.Name) for part in ast.walk(node))
 
 
 def _evaluate(node: Any, columns: list[Array]) -> Any:

@@ -20,7 +20,8 @@ from hepgrove.stats.smooth import SmoothZ, sigmoid
 Objective: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 _VALIDATION_EVERY = 5  # Of the training events, for early stopping.
 _PATIENCE = 40
-_WARM_UP_SHARE = 0.25
+# The loss sees only events near the cut, and soon learns them by heart, so it comes last.
+_WARM_UP_SHARE = 0.75
 
 
 class BoostingParams(TreeParams):

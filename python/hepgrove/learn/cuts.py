@@ -23,12 +23,14 @@ from hepgrove.stats.thresholds import MIN_EFFECTIVE_BACKGROUND, MIN_SIGNAL_EFFIC
 # from taking all the room that the later ones need.
 _SCHEDULES = ((0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1), (0.7, 0.4, 0.2), (0.5,), ())
 _MOST_MOVES = 60
+_HEAVY = 2.0  # Times the mean weight.
+_MOST_COPIES = 30
 
 
 class Params(Schema):
     max_cuts: Annotated[int, Field(ge=1, le=100)] | None = None
     min_gain: NonNegative | None = None
-    steps: Annotated[int, Field(ge=2, le=200)] | None = None
+    steps: Annotated[int, Field(ge=2, le=100)] | None = None
 
 
 class Cuts(Learner):
@@ -61,16 +63,15 @@ class _Search:
         self._syst, self._max_cuts, self._price = task.syst, max_cuts, np.log1p(min_gain)
         signal = task.is_signal
         self.edges = [_edges(column, task.expected[signal], steps) for column in task.x[signal].T]
+        x, origin = _blurred(task)
         self._bins = np.stack(
-            [
-                np.searchsorted(e, x).astype(np.uint8)
-                for e, x in zip(self.edges, task.x.T, strict=True)
-            ]
+            [np.searchsorted(e, own).astype(np.uint8) for e, own in zip(self.edges, x, strict=True)]
         )
         self._n_bins = np.array([len(edges) + 1 for edges in self.edges])
         background = task.expected * ~signal
         shifts = [task.expected * members * size for members, size in task.groups.uncertain()]
-        self._terms = np.stack([task.expected * signal, background, background**2, *shifts])
+        terms = np.stack([task.expected * signal, background, background**2, *shifts])
+        self._terms = (terms / np.bincount(origin)).take(origin, axis=1)
         self._all_signal = self._terms[0].sum()
         if self._terms[1].sum() <= 0:
             raise Untrainable("there is no background event to train on: simulate more")
@@ -125,15 +126,37 @@ class _Search:
         return float(merit.max()), int(best), np.array([lows[place], highs[place]])
 
 
+def _blurred(task: Task) -> tuple[Floats, Array]:
+    """The features by column, with each heavy background event as a cloud, and each point's event.
+
+    Otherwise the best cuts weave between the few heavy events, and fail on new ones.
+    """
+    usual = _HEAVY * task.expected[~task.is_signal].mean()
+    copies = np.where(task.is_signal, 1, np.ceil(task.expected / usual).clip(1, _MOST_COPIES))
+    origin = np.repeat(np.arange(len(copies)), copies.astype(np.intp))
+    heavy, moved = np.flatnonzero(copies > 1), np.flatnonzero(copies[origin] > 1)
+    columns, rng = task.x.T.take(origin, axis=1), np.random.default_rng(task.seed)
+    places, parents = np.arange(len(heavy)), np.searchsorted(heavy, origin[moved])
+    for column, values in zip(columns, task.x[heavy].T, strict=True) if len(heavy) else ():
+        # By some ranks among the heavy events, which suits any distribution.
+        ranks = values.argsort().argsort()[parents]
+        shifted = ranks + rng.normal(0, np.sqrt(len(heavy)), len(moved))
+        column[moved] = np.interp(shifted, places, np.sort(values))
+    return columns, origin
+
+
 def _edges(signal: Floats, weights: Floats, steps: int) -> Floats:
     """Round numbers at the signal's quantiles, closer together in its tails."""
     levels = (1 - np.cos(np.linspace(0, np.pi, steps + 1))) / 2
     found = np.quantile(signal, levels, weights=weights, method="inverted_cdf")
-    # Just below a common value too, so that `x > 0` can keep the whole of `x == 1`.
-    lowest = found[0] - max(abs(found[0]) * 0.01, 1e-3)
     spread = max(found[-2] - found[1], np.finfo(np.float32).tiny)
-    digits = [3 + max(int(np.log10(abs(edge) / spread + 1e-9)), 0) for edge in [lowest, *found]]
-    rounded = [f"{edge:.{min(n, 9)}g}" for edge, n in zip([lowest, *found], digits, strict=True)]
+    # Below each common value too, so that `x > 0` can keep the whole of `x == 1`.
+    values = np.unique(signal)
+    below = np.append(values[0] - max(abs(values[0]) * 0.01, 1e-3), values)
+    common = [found[0], *found[1:][found[1:] == found[:-1]]]
+    edges = [*found, *below[np.searchsorted(values, common)]]
+    digits = [3 + max(int(np.log10(abs(edge) / spread + 1e-9)), 0) for edge in edges]
+    rounded = [f"{edge:.{min(n, 9)}g}" for edge, n in zip(edges, digits, strict=True)]
     return np.unique(np.array(rounded, dtype=np.float32))
 
 

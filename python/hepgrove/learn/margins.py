@@ -29,12 +29,13 @@ def aligned(model: Forest, reference: Forest, signal: Floats) -> Forest:
     form = model.form
     if form.link == Link.identity:
         return model
-    own, wanted = (np.quantile(signal_margin(m, signal), [0.3, 0.9]) for m in (model, reference))
+
+    def marks(forest: Forest) -> Floats:
+        return np.quantile(signal_margin(forest, signal), [0.5, 0.9])
+
+    own, wanted = marks(model), marks(reference)
     scale = np.ptp(wanted) / np.ptp(own) if np.ptp(own) > 0 and np.ptp(wanted) > 0 else 1.0
     trees = [(with_leaves(nodes, scale * nodes["value"]), output) for nodes, output in form.trees]
     form = replace(form, trees=trees, base=[float(scale * base) for base in form.base])
-    shift = (
-        wanted.mean()
-        - np.quantile(signal_margin(Forest.from_form(form), signal), [0.3, 0.9]).mean()
-    )
+    shift = wanted.mean() - marks(Forest.from_form(form)).mean()
     return Forest.from_form(replace(form, base=[form.base[0] + shift, *form.base[1:]]))

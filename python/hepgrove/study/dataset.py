@@ -156,9 +156,9 @@ def refuse_repeated_events(source: Source, columns: Sequence[str]) -> None:
     order = np.argsort(hashes, kind="stable")
     if not len(repeats := np.flatnonzero(hashes[order[1:]] == hashes[order[:-1]])):
         return
-    # Few or coarse columns repeat by chance, and then still do if each is shifted by other rows.
-    shifted = event_hashes(np.roll(column, 7 * i) for i, column in enumerate(values))
-    if (by_chance := len(shifted) - len(np.unique(shifted))) and len(repeats) < 10 * by_chance + 10:
+    # Few or coarse columns repeat by chance, and then still do if each is shuffled by itself.
+    mixed = event_hashes(map(np.random.default_rng(0).permutation, values))
+    if (by_chance := len(mixed) - len(np.unique(mixed))) and len(repeats) < 3 * by_chance + 10:
         return
     first, second = (
         f"entry {data.entry[i]} of {data.file_labels[data.file[i]]} "

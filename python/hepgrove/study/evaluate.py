@@ -10,8 +10,9 @@ from hepgrove.arrays import Array, Bools
 from hepgrove.execution.executor import Executor
 from hepgrove.forest.forest import Forest
 from hepgrove.learn import cuts
+from hepgrove.learn.margins import signal_margin
 from hepgrove.stats import separation
-from hepgrove.stats.thresholds import Scan
+from hepgrove.stats.thresholds import Cut, Scan, passes, threshold_for_yield
 from hepgrove.study import dataset, explain
 from hepgrove.study.counting import count, count_above_cuts, count_regions, with_gain
 from hepgrove.study.curves import curves
@@ -84,6 +85,9 @@ def _evaluate(
                 continue
             scores = training.scores[signal, variant.name].read("margin", "training_margin")
             own = _count(variant, systs, scores["margin"], source, summaries, folder)
+            if (signal, variant.name) in training.unlike:
+                final = Forest.load(folder.model(signal, variant.name))
+                own = _with_own_thresholds(own, final, scores["training_margin"], data)
             learned += own
             diagnostics.append(_diagnose(signal, variant.name, scores, data))
             if variant.learner.threshold is not None:
@@ -130,6 +134,24 @@ def _count(
         variant.method, systematics, margins, source, summaries, fixed=learner.threshold
     )
     return [row.model_copy(update=update) for row in rows]
+
+
+def _with_own_thresholds(
+    rows: list[Result], final: Forest, seen: Array, data: Dataset
+) -> list[Result]:
+    """Where the final model keeps as much of its training signal as the folds' models do."""
+    scan = Scan.of(signal_margin(final, data.x), data.is_signal, data.weights)
+
+    def threshold(row: Result) -> float:
+        cuts = [Cut(value, False) for value in row.fold_thresholds]
+        kept = passes(seen, (data.folds - 1) % len(cuts), cuts)
+        s, b = (data.weights[kept & (data.is_signal == role)].sum() for role in (True, False))
+        return threshold_for_yield(scan, s, b)
+
+    return [
+        row if row.threshold is None else row.model_copy(update={"threshold": threshold(row)})
+        for row in rows
+    ]
 
 
 def _diagnose(signal: str, method: str, scores: Mapping[str, Array], data: Dataset) -> Diagnostics:

@@ -1,6 +1,6 @@
 """The second stage: fold models, their held-out scores, and one model for new data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,7 +29,8 @@ class Training:
 
     scores: Mapping[tuple[str, str], Table]
     reasons: Mapping[tuple[str, str], str]
-    tuning: Sequence[Tuning] = ()
+    tuning: Sequence[Tuning]
+    unlike: Collection[tuple[str, str]]  # Those whose models differ in more than their events.
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def train(plan: Plan, selection: Selection, folder: Folder, executor: Executor) 
         outputs[folder.scores(signal, name)] = Output(key, partial(_write_scores, fits=own))
         outputs |= {folder.model(signal, name, f.fold): Output.copy_of(f.model) for f in own}
     folder.publish("train", outputs)
-    return Training(scores, reasons, tuning)
+    return Training(scores, reasons, tuning, [name for name, own in fits.items() if own[0].reference])
 
 
 def check_events(plan: Plan, source: Source) -> str:

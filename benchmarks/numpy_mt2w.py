@@ -13,7 +13,9 @@ COS, SIN = (f(np.linspace(0, 2 * np.pi, 12, endpoint=False))[:, None] for f in (
 
 def mt2w(lepton: Any, own: Any, other: Any, missing: Any) -> Any:
     def transverse(p: Any) -> Any:
-        return p["pt"] * np.cos(p["phi"] - lepton["phi"]), p["pt"] * np.sin(p["phi"] - lepton["phi"])
+        return p["pt"] * np.cos(p["phi"] - lepton["phi"]), p["pt"] * np.sin(
+            p["phi"] - lepton["phi"]
+        )
 
     sine, cosine = 1 / np.cosh(lepton["eta"]), np.tanh(lepton["eta"])
     (bx, by), bz, own2 = transverse(own), own["pt"] * np.sinh(own["eta"]), own["mass"].clip(0) ** 2

@@ -30,7 +30,9 @@ def main(path: str, work: str, trials: str = "12", seeds: str = "2") -> None:
     runs = []
     with hepgrove.Executor() as executor:
         for seed in range(int(seeds)):
-            study = hepgrove.load_study(path).model_copy(update={"learners": learners, "seed": seed})
+            study = hepgrove.load_study(path).model_copy(
+                update={"learners": learners, "seed": seed}
+            )
             hepgrove.tune(study, Path(work, str(seed)), trials=int(trials), executor=executor)
             runs.append(hepgrove.run(study, Path(work, str(seed)), executor=executor, report=False))
     print_header("point", "method", *(f"Z at {syst:g}" for syst in study.systematics))

@@ -82,4 +82,6 @@ def test_a_study_explains_each_class_with_held_out_events(tmp_path):
     )
     both = shap.merge(scores, on=["sample", "file", "entry"])
     assert len(both) == 800
-    np.testing.assert_allclose(both.base + both.filter(like="shap_").sum(axis=1), both.margin, atol=1e-5)
+    np.testing.assert_allclose(
+        both.base + both.filter(like="shap_").sum(axis=1), both.margin, atol=1e-5
+    )

@@ -40,7 +40,9 @@ def test_the_gradient_is_that_of_one_over_z(syst, own):
         return (2 * (first - b**2 / v * mpmath.log(1 + v * s / (b * (b + v))))) ** -0.5
 
     with mpmath.workdps(40):
-        expected = [float(mpmath.diff(loss, margins.tolist(), n)) for n in np.eye(9, dtype=int).tolist()]
+        expected = [
+            float(mpmath.diff(loss, margins.tolist(), n)) for n in np.eye(9, dtype=int).tolist()
+        ]
         z = float(1 / loss(*margins))
     smooth = SmoothZ(index == 0, weights, Groups(index, (0, 0, own)), syst)
     assert smooth.value(margins) == pytest.approx(z)
@@ -98,7 +100,8 @@ def test_models_per_systematic_are_exported_like_any_other(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "params", [{"objective": "asimov", "multiclass": True}, {"warm_up_rounds": 3}, {"objective": "z"}]
+    "params",
+    [{"objective": "asimov", "multiclass": True}, {"warm_up_rounds": 3}, {"objective": "z"}],
 )
 def test_parameters_that_do_not_fit(params):
     with pytest.raises(HepgroveError):

@@ -99,7 +99,9 @@ def test_workers_need_not_see_the_file(tmp_path):
         choices = ["--scheduler", cluster.scheduler_address], ["--executor", "futures"]
         for number, options in enumerate(choices):
             (tmp_path / "mine.py").write_text(script)
-            done = command("select", tmp_path / "study.yaml", "-o", tmp_path / f"{number}", *options)
+            done = command(
+                "select", tmp_path / "study.yaml", "-o", tmp_path / f"{number}", *options
+            )
             assert (done.returncode, done.stderr) == (0, "")
             np.testing.assert_equal(table(tmp_path / f"{number}/features/zz.parquet"), expected)
 

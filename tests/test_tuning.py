@@ -81,7 +81,9 @@ def test_a_folds_search_never_sees_that_fold(tmp_path):
     tune(tmp_path / "a", keys, trials=2)
     values = table(tmp_path / "sig.parquet")
     quoted = assign_folds("sig", "sig.parquet", np.arange(3000), n_folds=3, seed=0) == 1
-    toys.sample(tmp_path / "sig.parquet", values | {"a": np.where(quoted, -values["a"], values["a"])})
+    toys.sample(
+        tmp_path / "sig.parquet", values | {"a": np.where(quoted, -values["a"], values["a"])}
+    )
     tune(tmp_path / "b", keys, trials=2)
     for name, is_same in (("without_fold1", True), ("without_fold0", False), ("all", False)):
         assert (trials(tmp_path / "a", name) == trials(tmp_path / "b", name)) == is_same
@@ -128,5 +130,8 @@ def test_a_curves_points_are_whole_studies(tmp_path):
     assert curves["training_events"][6000] == results.get("sig").z
     assert curves["training_events"][60] is None
     longer = METHOD | {"params": {"n_estimators": 40}}
-    assert curves["trees"][40] == search(tmp_path / "b", **study(tmp_path, learners=[longer])).get("sig").z
+    assert (
+        curves["trees"][40]
+        == search(tmp_path / "b", **study(tmp_path, learners=[longer])).get("sig").z
+    )
     assert len(list(tmp_path.glob("out/plots/curves/sig/*.pdf"))) == 3

@@ -1,4 +1,4 @@
-# Left-handed selectrons and smuons of 300 GeV, with a neutralino of 150 GeV, at 13 TeV.
+# Selectrons and smuons of 250 GeV, with a neutralino of 50 GeV, at 13 TeV.
 #
 # The events are leading-order Pythia 8 with Delphes's ATLAS card, skimmed to two leptons and
 # 50 GeV of missing momentum. They show the method, and are not fit for publishing limits.
@@ -10,7 +10,7 @@ settings: {lepton_pt: 25}
 define:
   met_over_pt: met / (lep1_pt + lep2_pt)
 drop: [ht]
-preselection: [met > 60]
+preselection: [met > 80]
 
 learners: [lightgbm, cuts]
 regions:
@@ -22,12 +22,12 @@ groups:
   ww: {k_factor: 1.4, systematic: 10%}
   ttbar: {k_factor: 1.6, systematic: 15%}
 samples:
-  slepton_300_150:
+  slepton_250_50:
     role: signal
-    files: [events/slepton.root]
-    cross_section: 2.489 fb
+    files: [events/slepton_250_50.root]
+    cross_section: 8.697 fb
     k_factor: 1.25
-    sum_of_weights: 6000
+    sum_of_weights: 5000
   ww:
     role: background
     files: [events/ww.root]

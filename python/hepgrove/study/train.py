@@ -82,7 +82,9 @@ def train(plan: Plan, selection: Selection, folder: Folder, executor: Executor) 
         outputs[folder.scores(signal, name)] = Output(key, partial(_write_scores, fits=own))
         outputs |= {folder.model(signal, name, f.fold): Output.copy_of(f.model) for f in own}
     folder.publish("train", outputs)
-    return Training(scores, reasons, tuning, [name for name, own in fits.items() if own[0].reference])
+    return Training(
+        scores, reasons, tuning, [name for name, own in fits.items() if own[0].reference]
+    )
 
 
 def check_events(plan: Plan, source: Source) -> str:

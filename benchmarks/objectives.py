@@ -10,12 +10,11 @@ import numpy as np
 
 import hepgrove
 from hepgrove.config.schema import Method
+from hepgrove.learn.xgboost import XGBoost
 from timing import print_header, print_row
 
 # XGBoost's own defaults, which the slides start from.
-LIBRARY = dict.fromkeys(
-    "n_estimators max_depth learning_rate min_child_weight reg_lambda colsample_bytree max_bin".split()
-)
+LIBRARY = dict.fromkeys(XGBoost.defaults)
 METHODS = [
     {"name": "XGBoost's defaults", "params": LIBRARY, "tune": False},
     {"name": "our defaults", "tune": False},

@@ -213,3 +213,16 @@ def test_the_trigger_does_not_overwrite_its_model(study, stream, tmp_path):
     model = shutil.copy(study[1], tmp_path / "m.onnx")
     assert "is the model too" in trigger(stream, model, "--output", model).stderr
     assert model.read_bytes() == study[1].read_bytes()
+
+
+def test_the_trigger_computes_the_extended_features(shared, tmp_path):
+    path = shared / "samples/trilepton/wino_400_350.00.root"
+    found = select(tmp_path, {"s": sample(path)}, features="extended")
+    columns, names = table(found.tables["s"].path), [*Trilepton.extended, *Trilepton.features]
+    x = np.column_stack([columns[name] for name in names])
+    forest = Forest.from_model(lgbm().fit(x, np.arange(len(x)) % 2), names)
+    forest.save(tmp_path / "m.onnx")
+    stream = command("objects", path, "--extended").stdout
+    assert trigger(stream, tmp_path / "m.onnx", "--output", tmp_path / "d.csv").returncode == 0
+    np.testing.assert_array_equal(decisions(tmp_path / "d.csv")[1], forest.predict(columns))
+    assert "--extended" in trigger(command("objects", path).stdout, tmp_path / "m.onnx").stderr

@@ -35,7 +35,7 @@ def keys_of(path):
 
 @pytest.fixture(scope="module")
 def results(shared, tmp_path_factory):
-    study = keys_of(shared / "samples/trilepton.yaml") | {"learners": ["lightgbm"]}
+    study = keys_of(shared / "samples/trilepton.yaml") | {"learners": ["lightgbm", "cuts"]}
     return search(tmp_path_factory.mktemp("full"), **study)
 
 
@@ -55,6 +55,13 @@ def test_regions_and_lightgbm(results, point):
     assert (row.z, results.get(point, region, 0.1).z) == pytest.approx((z0, z10), abs=6e-4)
     for syst, (mean, error) in zip((0, 0.1), guides, strict=True):
         assert results.get(point, "lightgbm", syst).z == pytest.approx(mean, abs=2.5 * error)
+
+
+@pytest.mark.parametrize("point", POINTS)
+@pytest.mark.parametrize("syst", [0, 0.1])
+def test_the_cut_search_beats_every_published_region(results, point, syst):
+    best = max(results.get(point, region, syst).z for region in results.regions)
+    assert results.get(point, "cuts", syst).z > best
 
 
 def test_the_demo_is_normalised_like_the_full_samples(tmp_path):

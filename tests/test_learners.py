@@ -7,6 +7,7 @@ from hepgrove.learn.folds import assign_folds
 from hepgrove.learn.registry import LEARNERS, make_learner
 from hepgrove.learn.weights import Untrainable, training_weights
 
+TREES = [name for name in LEARNERS if name != "cuts"]
 NAMES = ["a", "Jet[0].PT", "c", "d"]
 RNG = np.random.default_rng(0)
 Y = RNG.random(4000) < 0.3
@@ -22,7 +23,7 @@ def scores(name, weights, seed=0, preset="default", **params):
     return model.margin(X[TEST])
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", TREES)
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_physical_weights_of_any_size_give_the_same_model(name, preset):
     unit = scores(name, np.ones(2000), preset=preset)
@@ -31,7 +32,7 @@ def test_physical_weights_of_any_size_give_the_same_model(name, preset):
         np.testing.assert_array_equal(scores(name, weights, preset=preset), unit)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", TREES)
 def test_weights_reach_the_trainer(name):
     # Among signal, only those with a high `d` count, so the model must learn to want it.
     weights = np.where(Y[TRAIN] & (X[TRAIN, 3] < 0), 1e-8, 1.0)
@@ -47,12 +48,12 @@ def test_events_of_negative_weight_are_left_out(name):
     np.testing.assert_array_equal(with_them.margin(X), without.margin(X))
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", TREES)
 def test_the_seed_matters(name):
     assert not np.array_equal(scores(name, np.ones(2000), seed=1), scores(name, np.ones(2000)))
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", TREES)
 def test_a_model_without_a_split_is_an_error(name):
     with pytest.raises(Untrainable):
         make_learner(name).fit(np.ones((200, 4)), Y[:200], np.ones(200), feature_names=NAMES)

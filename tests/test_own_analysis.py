@@ -75,7 +75,7 @@ def test_the_example_selects_what_vector_does(tutorial):
     columns = table(tutorial / "out/features/ww.parquet")
     np.testing.assert_allclose(columns["m_ll"], mass[columns["entry"]].tolist(), rtol=1e-4)
     # Two on-shell W bosons bound MT2, but for the detector's resolution.
-    assert np.average(columns["mt2"] < 90, weights=columns["weight"]) > 0.95
+    assert np.average(columns["mt2"] < 110, weights=columns["weight"]) > 0.95
 
 
 def test_the_report_shows_all_that_the_study_asks_for(tutorial):

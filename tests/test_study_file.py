@@ -1,3 +1,5 @@
+import ast
+
 import numpy as np
 import pytest
 
@@ -34,7 +36,8 @@ def load(folder, text):
 
 def meaning(plan):
     study = plan.study
-    return study.luminosity, study.systematics, study.samples, plan.regions, list(plan.learners)
+    cuts = [(cut.columns, ast.dump(cut.tree)) for cut in plan.regions["SR"].cuts]
+    return study.luminosity, study.systematics, study.samples, cuts, list(plan.learners)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from support import QUICK
 def columns(seed, centre, n=3000, total=1000.0):
     """Unit Gaussians around `centre` in a and b, and noise."""
     rng = np.random.default_rng(seed)
-    x = (rng.normal(size=(3, n)).T + [*centre, 0]).T.astype(np.float32)
+    x = (rng.normal(size=(3, n)).T + np.append(centre, 0)).T.astype(np.float32)
     return {"a": x[0], "b": x[1], "noise": x[2], "w": rng.uniform(0.5, 1.5, n) * total / n}
 
 

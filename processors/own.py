@@ -1,15 +1,18 @@
 """An analysis in a user's own file. It travels to workers as text, so they need not see it."""
 
+import ast
 import copyreg
 import hashlib
 import inspect
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import decode_source
+from importlib.machinery import ModuleSpec
+from importlib.util import decode_source, find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -43,9 +46,22 @@ class Script:
         kind = _class_in(self, name)
         with self.explaining():
             analysis = kind(**settings)
+            if not hasattr(analysis, "settings"):
+                raise HepgroveError(f"{name}.__init__ must call super().__init__(**settings)")
             analysis.all_branches()
         vars(analysis)["_script"] = self
         return analysis
+
+    def helpers(self) -> dict[str, str]:
+        """The text of each module that it imports, also through others, and nobody installed."""
+        found: dict[str, str] = {}
+        pending: list[tuple[str, str | None]] = [(self.text, None)]
+        for text, package in pending:  # The list grows as it is read.
+            for spec in _imports(text, package):
+                if spec.name not in found:
+                    found[spec.name] = decode_source(Path(str(spec.origin)).read_bytes())
+                    pending.append((found[spec.name], spec.parent))
+        return found
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -62,8 +78,28 @@ class Script:
                 lines, cause = [*lines, error.lineno], error.msg
             if not isinstance(error, HepgroveError):
                 cause = f"{type(error).__name__}: {cause}"
+            if isinstance(error, ModuleNotFoundError):
+                cause += ": install it, or add its folder to PYTHONPATH"
             line = f", line {lines[-1]}" if lines else ""
             raise HepgroveError(f"{self.path.name}{line}: {cause}") from error
+
+
+def _imports(text: str, package: str | None) -> Iterator[ModuleSpec]:
+    for node in ast.walk(ast.parse(text)):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom):
+            base = "." * node.level + (node.module or "")
+            names = [base, *(f"{base}{'.' * bool(node.module)}{a.name}" for a in node.names)]
+        for name in (name for name in names if name.partition(".")[0] != "hepgrove"):
+            with suppress(ImportError, ValueError):  # Not every name is a module.
+                if (spec := find_spec(name, package)) and _is_users(Path(str(spec.origin))):
+                    yield spec
+
+
+def _is_users(path: Path) -> bool:
+    installed = {"site-packages", "dist-packages"} & set(path.parts)
+    standard = path.is_relative_to(sysconfig.get_path("stdlib"))
+    return path.suffix == ".py" and not installed and not standard
 
 
 @cache

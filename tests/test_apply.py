@@ -1,7 +1,9 @@
 """A finished study's models and cuts on new samples."""
 
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
@@ -9,7 +11,7 @@ import hepgrove
 import toys
 from hepgrove import Executor, HepgroveError
 from hepgrove.report import page
-from support import DATA, QUICK, sample, search, small_samples
+from support import DATA, QUICK, sample, search, small_samples, table
 
 DEEP = {"name": "deep", "learner": "xgboost", "params": {"max_depth": 10, "n_estimators": 30}}
 
@@ -56,7 +58,8 @@ def test_the_studys_own_events_give_its_results_under_any_name(finished, tmp_pat
 
 def test_a_new_signal_meets_the_old_backgrounds_at_a_new_luminosity(finished, tmp_path):
     out, results, _ = finished
-    new = toys.sample(tmp_path / "s", toys.columns(7, (2, 2), 20_000, 200), "signal")
+    events = toys.columns(7, (2, 2), 20_000)
+    new = toys.sample(tmp_path / "s", events, "signal", cross_section=f"{100 / 3000} fb")
     found = apply(out, tmp_path, {"new": new}, luminosity="6 /ab", learners="adaboost", fit=True)
     assert found.signals == ["new"]
     for row in results.results:
@@ -107,3 +110,32 @@ def test_a_folder_of_the_first_release_can_be_applied(tmp_path):
     found = apply(DATA / "study_0.1.0", tmp_path, new).get("more")
     assert found.b == pytest.approx(old.b)
     assert found.s == pytest.approx(old.s, abs=4 * old.s_error)
+
+
+def test_shifted_copies_of_the_studys_events_keep_their_folds(finished, tmp_path):
+    out, results, samples = finished
+    shifted = {}
+    for name, own in samples.items():
+        values = table(Path(own["files"][0]))
+        values |= {"noise": values["noise"] * np.float32(1 + 1e-6)}
+        shifted[f"{name}_up"] = toys.sample(
+            tmp_path / f"{name}_up", values, own["role"], group=name
+        )
+    found, old = (
+        apply(out, tmp_path, shifted, keep=[]).get("sig_up", "deep"),
+        results.get("sig", "deep"),
+    )
+    assert (found.s, found.b) == pytest.approx((old.s, old.b), rel=2e-3)
+    assert (found.best_region, found.gain) == (old.best_region, pytest.approx(old.gain, rel=0.01))
+
+
+def test_a_group_keeps_what_is_not_given_and_unclear_samples_are_refused(finished, tmp_path):
+    out, results, samples = finished
+    found = apply(
+        out, tmp_path, {"left": samples["left"]}, keep="low", groups={"left": {"k_factor": 2}}
+    )
+    assert found.get("sig").z == pytest.approx(results.get("sig").z)
+    with pytest.raises(HepgroveError, match="has a background of that name"):
+        apply(out, tmp_path, {"low": samples["sig"]})
+    with pytest.raises(HepgroveError, match="the old luminosity or the new"):
+        apply(out, tmp_path, {"sig": samples["sig"]}, luminosity="1 /fb")

@@ -13,7 +13,7 @@ import vector
 import yaml
 
 from hepgrove import HepgroveError, Results
-from support import ROOT, command, examples, sample, select, table
+from support import ROOT, command, examples, sample, select, table, write_study
 
 EXAMPLE = ROOT / "examples" / "slepton"
 SCRIPT = """\
@@ -113,14 +113,28 @@ def test_none_is_missing_and_an_edit_selects_again(tmp_path):
     assert run(tmp_path, SCRIPT.replace("50", "70"))["met"].min() > 70
 
 
-def test_an_edit_to_an_imported_module_selects_again(tmp_path):
-    run(tmp_path)
-    (tmp_path / "mine.py").write_text("import limits\n" + SCRIPT.replace("50", "limits.MET"))
-    for least in (60, 100):
+def test_an_edit_to_an_imported_module_selects_again_and_stops_apply(tmp_path):
+    (tmp_path / "mine.py").write_text("from limits import MET\n" + SCRIPT.replace("50", "MET"))
+    study = write_study(
+        tmp_path, analysis="mine.py:Mine", learners=[], regions={"r": "met > 0"}, missing="nan"
+    )
+
+    def after_edit(least, *arguments):
         (tmp_path / "limits.py").write_text(f"MET = {least}")
-        line = [sys.executable, "-B", "-m", "hepgrove", "select", "study.yaml", "-o", "out"]
-        subprocess.run(line, cwd=tmp_path, check=True, capture_output=True)
+        line = [sys.executable, "-B", "-m", "hepgrove", *arguments]
+        return subprocess.run(line, cwd=tmp_path, check=False, capture_output=True, text=True)
+
+    for least in (60, 100):
+        after_edit(least, "evaluate", study, "-o", "out")
         assert table(tmp_path / "out/features/zz.parquet")["met"].min() > least
+    assert "'limits' has changed" in after_edit(5, "apply", "out", study, "-o", "new").stderr
+
+
+def test_a_masked_value_fails_a_cut(tmp_path):
+    found = run(
+        tmp_path, SCRIPT.replace("met > 50", '~(ak.to_numpy(ak.firsts(events["Jet"].PT)) > 90)')
+    )
+    assert (found["jet_pt"] <= 90).all()
 
 
 @pytest.mark.parametrize(
@@ -135,6 +149,7 @@ def test_an_edit_to_an_imported_module_selects_again(tmp_path):
         ("ak.firsts", "ak.Array", "'jet_pt' must have one value for each"),
         ("met > 50", 'events["Jet"].PT > 50', "line 12: the cut 'MET' must give one"),
         ("def select", "def selection", "abstract.*select"),
+        ("    def branches", "    def __init__(self): pass\n    def branches", "must call super"),
         ('["PT"]', '["Pt"]', "no branch 'Jet.Pt'"),
     ],
 )

@@ -144,3 +144,16 @@ def test_columns_with_commas_in_their_names(shared, tmp_path):
     results = search(tmp_path, samples, analysis="table", **keys)
     assert results.get("signal", "r").b == pytest.approx(3000 * np.mean(qcd["deltaR(h1, h2)"] < 3))
     assert results.settings["features"] == list(qcd.columns.drop("isMatchable"))
+
+
+def test_columns_may_differ_in_case_alone_and_a_formula_may_give_the_marker(tmp_path):
+    values = toys.columns(0, (0, 5), n=50)
+    samples = {
+        "t": toys.sample(tmp_path / "t", {"mT": values["a"], "mt": values["b"], "w": values["w"]})
+    }
+    keys = {"define": {"q": "where(mT > 0, mt, -999)"}, "missing": -999}
+    found = table(
+        select(tmp_path, samples, analysis="table", features=["mT", "q"], **keys).tables["t"].path
+    )
+    np.testing.assert_equal(found["mT"], values["a"])
+    np.testing.assert_equal(found["q"], np.where(values["a"] > 0, values["b"], np.nan))

@@ -89,13 +89,35 @@ struct TopPair {
   Vector g, dg;
 };
 
-TopPair top_pair(const Particle& lepton, const Particle& own, const Particle& other,
-                 const Particle& missing, double w2) {
+// What all assignments of an event's jets share. Azimuths count from the lepton's.
+struct Frame {
+  double pt, phi, sine, cosine, w_mass;  // The sine and cosine are of the lepton's polar angle.
+  Vector missing;
+};
+
+Frame frame_of(const Particle& lepton, const Particle& missing, double mass_of_w) {
+  const double e = std::exp(lepton.eta), sine = 2 / (e + 1 / e);
+  return {lepton.pt, lepton.phi,
+          sine,      sine * (e - 1 / e) / 2,
+          mass_of_w, transverse(missing, lepton.phi)};
+}
+
+struct Jet {
+  Vector p;
+  double pz, mass;
+};
+
+Jet jet_in(const Frame& frame, const Particle& jet) {
+  const double e = std::exp(jet.eta);
+  return {transverse(jet, frame.phi), jet.pt * (e - 1 / e) / 2, mass_of(jet)};
+}
+
+TopPair top_pair(const Frame& lepton, const Jet& own, const Jet& other) {
   // Axes: along the lepton, and across it towards larger theta and larger phi.
-  const double sine = 1 / std::cosh(lepton.eta), cosine = std::tanh(lepton.eta);
-  const Vector b = transverse(own, lepton.phi);
-  const double own2 = square(mass_of(own)), bz = own.pt * std::sinh(own.eta);
-  const double energy = std::sqrt(own2 + square(own.pt) + bz * bz);
+  const double sine = lepton.sine, cosine = lepton.cosine, w2 = square(lepton.w_mass);
+  const Vector b = own.p;
+  const double own2 = square(own.mass), bz = own.pz;
+  const double energy = std::sqrt(own2 + dot(b, b) + bz * bz);
   // Energy minus momentum along the lepton, of the jet and of the neutrino.
   const double jet = std::max(energy - b.x * sine - bz * cosine, 1e-9 * energy);
   const double neutrino = w2 * sine / (2 * lepton.pt), ratio = neutrino / jet;
@@ -103,14 +125,15 @@ TopPair top_pair(const Particle& lepton, const Particle& own, const Particle& ot
 
   // The unseen W has the transverse momentum q - x_0 u - x_1 v - s w.
   const double unit = std::sqrt(ratio), lean = sine / neutrino;
-  const Vector q = transverse(missing, lepton.phi) -
-                   Vector{k.x * cosine + lean * (dot(k, k) - square(neutrino)) / 2, k.y};
+  const Vector q =
+      lepton.missing - Vector{k.x * cosine + lean * (dot(k, k) - square(neutrino)) / 2, k.y};
   Vector u = unit * Vector{cosine + lean * k.x, 0}, v = unit * Vector{lean * k.y, 1};
-  const Vector w{lean * ratio / 2, 0}, p = transverse(other, lepton.phi);
-  const double m2 = square(mass_of(other));
+  const Vector w{lean * ratio / 2, 0}, p = other.p;
+  const double m2 = square(other.mass);
   const auto form = [&](Vector a, Vector c) { return m2 * dot(a, c) + cross(p, a) * cross(p, c); };
 
-  const double half = (form(v, v) - form(u, u)) / 2, spread = std::hypot(half, form(u, v));
+  const double half = (form(v, v) - form(u, u)) / 2;
+  const double spread = std::sqrt(square(half) + square(form(u, v)));
   Vector axis = half > 0 ? Vector{half + spread, -form(u, v)} : Vector{-form(u, v), spread - half};
   axis = spread > 0 ? (1 / std::sqrt(dot(axis, axis))) * axis : Vector{1, 0};
   const Vector softest = axis.x * u - (-axis.y) * v;
@@ -119,7 +142,7 @@ TopPair top_pair(const Particle& lepton, const Particle& own, const Particle& ot
 
   TopPair pair{};
   pair.least_mass2 = w2 + own2 + 2 * lepton.pt / sine * jet + ratio * own2;
-  pair.first_s = std::max(square(std::sqrt(w2) + mass_of(other)) - pair.least_mass2, 1e-4);
+  pair.first_s = std::max(square(lepton.w_mass + other.mass) - pair.least_mass2, 1e-4);
   pair.h1 = 2 * spread;
   const double gap = (pair.least_mass2 - w2 - m2) / 2;
   pair.g = {gap * dot(p, u) - form(q, u), gap * dot(p, v) - form(q, v)};
@@ -152,8 +175,9 @@ double least_mass2(const TopPair& pair, double limit2) {
     if (pair.least_mass2 + s >= limit2) return infinity;
     const Vector g = pair.g - (-s) * pair.dg;
     const double mu = multiplier(g, pair.h1, s);
+    const Vector inverse{1 / mu, 1 / (mu + pair.h1)};
     const auto scaled = [&](Vector a, Vector b) {
-      return a.x * b.x / mu + a.y * b.y / (mu + pair.h1);
+      return a.x * b.x * inverse.x + a.y * b.y * inverse.y;
     };
     const double value = pair.c0 + s * (pair.c1 - mu + s * pair.c2) - scaled(g, g);
     if (value <= 0) break;
@@ -196,7 +220,8 @@ double mt2(const Particle& a, const Particle& b, const Particle& missing, double
 
 double mt2w(const Particle& lepton, const Particle& with_lepton, const Particle& other,
             const Particle& missing, double mass_of_w) {
-  const TopPair pair = top_pair(lepton, with_lepton, other, missing, square(mass_of_w));
+  const Frame frame = frame_of(lepton, missing, mass_of_w);
+  const TopPair pair = top_pair(frame, jet_in(frame, with_lepton), jet_in(frame, other));
   return std::sqrt(least_mass2(pair, infinity));
 }
 
@@ -205,13 +230,16 @@ double mt2w(const Particle& lepton, Particles b_jets, Particles light_jets, cons
   const std::size_t n_tags = b_jets.size();
   const std::size_t n_light = n_tags < 2 ? std::min<std::size_t>(light_jets.size(), 3) : 0;
   const auto jet = [&](std::size_t i) { return i < n_tags ? b_jets[i] : light_jets[i - n_tags]; };
+  const Frame frame = frame_of(lepton, missing, mass_of_w);
   double least = infinity;
   for_each_pair(n_tags + n_light, [&](auto i, auto j) {
     if (n_tags == 1 && i > 0) return;
-    for (const auto& [own, other] : {std::pair{i, j}, std::pair{j, i}}) {
-      const TopPair pair = top_pair(lepton, jet(own), jet(other), missing, square(mass_of_w));
-      least = std::min(least, least_mass2(pair, least));
-    }
+    const Jet a = jet_in(frame, jet(i)), b = jet_in(frame, jet(j));
+    TopPair first = top_pair(frame, a, b), second = top_pair(frame, b, a);
+    // The likelier first, since its answer cuts the other's search short.
+    if (second.least_mass2 < first.least_mass2) std::swap(first, second);
+    least = std::min(least, least_mass2(first, least));
+    least = std::min(least, least_mass2(second, least));
   });
   return std::sqrt(least);
 }

@@ -119,7 +119,7 @@ class Group(Schema):
 
 
 class BinnedFit(Schema):
-    bins: int = Field(default=5, ge=1, le=20)
+    bins: int = Field(default=5, ge=2, le=20)
     systematic: Annotated[Literal["independent", "shared"], BeforeValidator(lowered)] = (
         "independent"
     )

@@ -42,7 +42,9 @@ class Cutflow:
         """
         if isinstance(mask, ak.Array):
             mask = ak.to_numpy(ak.fill_none(mask, False)) if mask.ndim == 1 else None
-        if (own := self.of_kept(np.asarray(mask))) is None or (own.dtype != bool and own.size):
+        if (own := self.of_kept(np.ma.filled(mask, False))) is None or (
+            own.dtype != bool and own.size
+        ):
             raise HepgroveError(f"the cut '{name}' must give one true or false for each event")
         passed = np.flatnonzero(own)
         self.kept, self.weights = self.kept.take(passed), self.weights.take(passed)

@@ -1,7 +1,7 @@
 """Boosting for the significance: the Asimov objective, and early stopping on the smooth Z."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -12,6 +12,7 @@ from hepgrove._core import Link
 from hepgrove._core import Task as Output
 from hepgrove.arrays import Bools, Floats
 from hepgrove.config.schema import lowered
+from hepgrove.errors import HepgroveError
 from hepgrove.forest.forest import Forest
 from hepgrove.learn.base import Task, TreeLearner, TreeParams, Trees
 from hepgrove.stats.smooth import SmoothZ, sigmoid
@@ -44,6 +45,18 @@ class Booster(TreeLearner):
 
     own_params = (*TreeLearner.own_params, "objective", "early_stopping_rounds", "warm_up_rounds")
 
+    def __init__(self, params: Mapping[str, Any] | None = None, *, preset: str = "default") -> None:
+        super().__init__(params, preset=preset)
+        self.rounds: int = self.params.get("n_estimators", 100)
+        if self.params.get("warm_up_rounds", 0) >= self.rounds:
+            raise HepgroveError(f"warm_up_rounds takes all {self.rounds} rounds: give fewer")
+
+    def with_params(self, params: Mapping[str, Any]) -> Self:
+        """The warm-up keeps its share of the rounds."""
+        if (warm_up := self.params.get("warm_up_rounds")) and "n_estimators" in params:
+            params = {"warm_up_rounds": warm_up * params["n_estimators"] // self.rounds, **params}
+        return super().with_params(params)
+
     @abstractmethod
     def start(self, task: Task) -> tuple[Any, Callable[[Objective], None]]:
         """A booster whose margins are all zero, and a function that adds a tree to it."""
@@ -63,7 +76,7 @@ class Booster(TreeLearner):
     def train(self, task: Task) -> Forest:
         if not self.per_systematic:
             return super().train(task)
-        rounds = self.params.get("n_estimators", 100)
+        rounds = self.rounds
         warm_up = self.params.get("warm_up_rounds", round(_WARM_UP_SHARE * rounds))
         steering = Steering(task, warm_up if self.is_asimov else None, self.patience)
         booster, grow = self.start(task)

@@ -9,12 +9,18 @@ import numpy as np
 from hepgrove.arrays import Array, Bools, Floats
 from hepgrove.stats.groups import Groups
 from hepgrove.stats.significance import asimov_significance
-from hepgrove.stats.thresholds import MIN_EFFECTIVE_BACKGROUND, MIN_SIGNAL_EFFICIENCY, Scan
+from hepgrove.stats.thresholds import (
+    MIN_EFFECTIVE_BACKGROUND,
+    MIN_SIGNAL_EFFICIENCY,
+    Scan,
+    best_cut,
+)
 
 # With less background in a bin, asymptotic formulae exclude too much: 1.9 events of signal over
 # none, where the true limit is 3.
 FEW_EVENTS = 10.0
 _EFFICIENCIES = np.linspace(MIN_SIGNAL_EFFICIENCY, 1, 50)
+_ABOVE_ALL = 1e30
 
 
 @dataclass(frozen=True)
@@ -72,21 +78,27 @@ class Bins:
 
 
 def fold_edges(scans: Iterable[Scan], syst: float, n_bins: int) -> Floats:
-    """For each fold, the falling thresholds between its bins. All folds have equally many."""
-    choices = [_best_edges(scan, syst, n_bins) for scan in scans]
-    return np.array([edges[min(map(len, choices)) - 1] for edges in choices])
+    """For each fold, the falling thresholds between its bins.
+
+    A fold with fewer repeats its last, so that the bulk of the background shares one bin.
+    """
+    found = [_best_edges(scan, syst, n_bins) for scan in scans]
+    most = max(map(len, found))
+    return np.array([[*own, *[own.min(initial=_ABOVE_ALL)] * (most - len(own))] for own in found])
 
 
 def place_in_bins(scores: Floats, folds: Array, edges: Floats) -> Array:
     return np.asarray((scores[:, np.newaxis] < edges[folds]).sum(axis=1))
 
 
-def _best_edges(scan: Scan, syst: float, n_bins: int) -> list[Floats]:
-    """For 1, 2, ... bins, as far as the floor allows, the edges with the highest sum of Z²."""
+def _best_edges(scan: Scan, syst: float, n_bins: int) -> Floats:
+    """The edges of up to `n_bins` bins, each within the floor, with the highest sum of Z²."""
     if len(scan.s) == 0 or scan.s[-1] <= 0:
-        return [np.zeros(0)]
+        return np.zeros(0)
     reached = np.searchsorted(np.maximum.accumulate(scan.s), _EFFICIENCIES * scan.s[-1])
-    ends = np.unique(np.append(reached.clip(max=len(scan.s) - 1), len(scan.s) - 1))
+    # The floor may allow only a narrow range of top bins, which the efficiencies could miss.
+    cut = np.flatnonzero(scan.thresholds == best_cut(scan, syst).threshold)
+    ends = np.unique([*reached.clip(max=len(scan.s) - 1), *cut, len(scan.s) - 1])
     # Entry [i, j] is the bin from edge i to edge j, where edge 0 lies above all scores.
     s, b, variance, *shifts = (
         np.append(0, sums[ends]) - np.append(0, sums[ends])[:, np.newaxis]
@@ -97,13 +109,12 @@ def _best_edges(scan: Scan, syst: float, n_bins: int) -> list[Floats]:
         error = np.sqrt(syst**2 + (variance + sum(shift**2 for shift in shifts)) / b**2)
     gain = np.where(allowed, asimov_significance(np.maximum(s, 0), b, error) ** 2, -np.inf)
 
-    found: list[Floats] = [np.zeros(0)]
+    found, highest = np.zeros(0), gain[0, -1]
     best, paths = gain[0], np.zeros((len(gain), 0), dtype=np.intp)
-    while len(found) < n_bins:
+    for _ in range(n_bins - 1):
         totals = best[:, np.newaxis] + gain
         before = totals.argmax(axis=0)
         best, paths = totals.max(axis=0), np.column_stack([paths[before], before])
-        if best[-1] == -np.inf:
-            break
-        found.append(scan.thresholds[ends[paths[-1] - 1]])
+        if best[-1] > highest:
+            found, highest = scan.thresholds[ends[paths[-1] - 1]].astype(np.float64), best[-1]
     return found

@@ -35,22 +35,24 @@ def asimov_significance(s: ArrayLike, b: ArrayLike, syst: ArrayLike = 0.0) -> An
     control measurement that the systematic stands for. Both are positive, so nothing cancels.
     """
     s, b, syst = (np.asarray(value, dtype=np.float64) for value in (s, b, syst))
-    if np.any(syst < 0):
+    if (syst < 0).any():
         raise HepgroveError("syst is a relative uncertainty, and cannot be negative")
     with np.errstate(all="ignore"):
         ratio = syst**2 * b  # The systematic's variance over the Poisson variance.
         residual = s / (1 + ratio)
         absorbed = residual * ratio  # What a fit without signal adds to the background.
         fitted = b + absorbed
-        deviances = _deviance(residual / fitted) + ratio * _deviance(-absorbed / fitted)
-        z = residual * np.sqrt(deviances / fitted)
+        own, control = _deviance(np.array([residual, -absorbed]) / fitted)
+        z = residual * np.sqrt((own + ratio * control) / fitted)
         return np.where((b > 0) & (s + b >= 0), z, np.nan)[()]
 
 
 def _deviance(u: Floats) -> Floats:
     """2 ((1 + u) ln(1 + u) - u) / u², which is 1 at u = 0."""
-    plain = 2 * (np.where(u > -1, (1 + u) * np.log1p(u), 0) - u) / u / u
-    return np.where(np.abs(u) < _SMALL, np.polyval(_SERIES, u), plain)
+    found: Floats = 2 * (np.where(u > -1, (1 + u) * np.log1p(u), 0) - u) / u / u
+    if (small := np.abs(u) < _SMALL).any():
+        found[small] = np.polyval(_SERIES, u[small])
+    return found
 
 
 def significance_error(s: float, s_error: float, b: float, b_error: float, syst: float) -> float:

@@ -43,7 +43,7 @@ class SmoothZ:
         return self._terms.astype(np.float32)
 
     def _z(self, sums: Floats) -> Floats:
-        syst = total_systematic(sums[1], self.syst, np.sum(sums[2:] ** 2, axis=0))
+        syst = total_systematic(sums[1], self.syst, sum(shift**2 for shift in sums[2:]))
         return np.asarray(asimov_significance(sums[0], sums[1], syst))
 
     def value(self, margins: Floats) -> float:
@@ -55,7 +55,8 @@ class SmoothZ:
         kept = sigmoid(margins)
         sums = (terms @ kept).astype(np.float64)
         steps = _STEP * np.abs(sums) + np.finfo(np.float32).tiny
-        up, down = (1 / self._z(sums[:, None] + sign * np.diag(steps)) for sign in (1, -1))
+        moves = np.diag(steps)
+        up, down = 1 / self._z(sums[:, None] + np.hstack([moves, -moves])).reshape(2, -1)
         gradient = ((up - down) / (2 * steps)).astype(margins.dtype) @ terms
         gradient *= kept
         gradient *= np.subtract(1, kept, out=kept)
@@ -73,14 +74,15 @@ class SmoothZ:
         centres = low + size * np.arange(_BINS)
         # The last offset keeps everything.
         offsets = np.append(centres[::-1], low - 10 * width)
-        kept = sigmoid((centres[:, None] - offsets) / width)
+        kept = sigmoid(np.subtract.outer(centres / width, offsets / width, dtype=np.float32))
 
         def binned(values: Array) -> Array:
             return np.bincount(bins, values, _BINS)
 
-        sums = np.stack([binned(term) for term in self._terms]) @ kept
+        kept = kept.astype(np.float64)
+        sums = np.array([binned(term) for term in self._terms]) @ kept
         scan = Scan(offsets, sums[0], sums[1], binned(self._terms[1] ** 2) @ kept**2)
         allowed = scan.keeps_signal & scan.above_floor
         allowed[-1] = True
-        z = np.where(allowed, np.nan_to_num(self._z(sums)), -np.inf)
+        z = np.where(allowed, np.fmax(self._z(sums), 0), -np.inf)
         return float(z.max()), float(offsets[z.argmax()])

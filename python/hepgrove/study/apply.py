@@ -13,8 +13,10 @@ from hepgrove.config.schema import Group, Study, require_distinct
 from hepgrove.errors import HepgroveError, blaming, resolve
 from hepgrove.execution.executor import Executor
 from hepgrove.learn.base import require_finite
+from hepgrove.processors import make_analysis
 from hepgrove.stats.thresholds import Cut, passes
 from hepgrove.study import dataset
+from hepgrove.study.chunks import helper_keys
 from hepgrove.study.counting import count, count_regions, with_gain
 from hepgrove.study.finished import Finished, held_out_margins
 from hepgrove.study.folder import Folder, Output, digest
@@ -53,6 +55,7 @@ class Request:
                 raise HepgroveError(
                     f"systematics: the study chose no cuts for {min(unknown):g}: remove it"
                 )
+            _require_clear_samples(study, finished.results)
             with blaming("keep"):
                 kept = _kept(study, finished.results.samples, given.get("keep"))
         return cls(study, kept, tuple(key for key in given if key not in (*_OWN_KEYS, "keep")))
@@ -61,10 +64,13 @@ class Request:
 def _settings(study: Study, finished: Finished) -> dict[str, Any]:
     """Another detector card may name its collections and tags otherwise; thresholds are frozen."""
     frozen = finished.results.settings["selection"]
+    if study.is_of_tables:
+        return {}
+    collections = make_analysis(study.analysis, frozen, study.path.parent).all_branches()
     with blaming("settings"):
         own = {resolve(key, frozen, "key"): value for key, value in study.settings.items()}
         for key, value in own.items():
-            is_name = isinstance(frozen[key], str) or key.endswith("_bit")
+            is_name = str(frozen[key]) in collections or key == "tree" or key.endswith("_bit")
             if not is_name and _plain(value) != _plain(frozen[key]):
                 raise HepgroveError(f"'{key}' is frozen at {frozen[key]}: remove it")
     return dict(frozen | own)
@@ -80,7 +86,23 @@ def _plain(value: Any) -> Any:
 def _groups(study: Study, finished: Finished) -> dict[str, Group]:
     frozen = finished.results.settings.get("groups", {})
     groups = {name.lower(): Group.parse(group) for name, group in frozen.items()}
-    return groups | {name.lower(): group for name, group in study.groups.items()}
+    for name, group in study.groups.items():
+        given = group.model_dump(exclude_unset=True)
+        groups[name.lower()] = groups.get(name.lower(), group).model_copy(update=given)
+    return groups
+
+
+def _require_clear_samples(study: Study, old: Results) -> None:
+    for name, sample in study.samples.items():
+        if name in old.samples and old.samples[name].role != sample.role:
+            raise HepgroveError(
+                f"samples.{name}: the study has a {old.samples[name].role} of that name: rename it"
+            )
+        if sample.cross_section is None and study.luminosity != old.settings["luminosity_per_fb"]:
+            raise HepgroveError(
+                f"samples.{name}: its weights could be for the old luminosity or the new: "
+                "add 'cross_section'"
+            )
 
 
 def _kept(study: Study, old: Mapping[str, SampleSummary], named: Any) -> tuple[str, ...]:
@@ -109,6 +131,11 @@ def apply(
     executor: Executor,
 ) -> Results:
     study, old = plan.study, finished.results
+    if changed := _changed_modules(plan, old):
+        raise HepgroveError(
+            f"the module '{changed[0]}' has changed since the study selected its events: restore "
+            "it, or run the study again"
+        )
     factor = study.luminosity / old.settings["luminosity_per_fb"]
     summaries = {
         **selection.cutflows.samples,
@@ -130,6 +157,7 @@ def apply(
             dataset.refuse_repeated_events(source, plan.columns)
         own = {name: summaries[name] for name in source.samples}
         regions = count_regions(plan.regions, study.systematics, source, own)
+        learned = []
         for (method, syst), (row, weights) in passing.items():
             parts = [weights[name] for name in own]
             sample = np.repeat(np.arange(len(own)), list(map(len, parts)))
@@ -137,8 +165,9 @@ def apply(
             frozen = {
                 key: getattr(row, key) for key in ("threshold", "fold_thresholds", "cuts", "note")
             }
-            rows.append(with_gain(found.model_copy(update=frozen), regions))
-        rows += regions
+            learned.append(found.model_copy(update=frozen))
+        baselines = [*regions, *(row for row in learned if row.cuts)]
+        rows += [*(row if row.cuts else with_gain(row, baselines) for row in learned), *regions]
     if not rows:
         raise HepgroveError(f"{finished.folder.root} has no model and no region to apply")
     results = Results(
@@ -172,6 +201,11 @@ def apply(
     return results
 
 
+def _changed_modules(plan: Plan, old: Results) -> list[str]:
+    now, then = helper_keys(plan.analysis), old.settings.get("modules", {})
+    return [name for name in then if now.get(name) != then[name]]
+
+
 def _passing(
     plan: Plan, finished: Finished, tables: Mapping[str, Table]
 ) -> Iterator[tuple[tuple[str, float], tuple[Result, dict[str, Array]]]]:
@@ -182,7 +216,7 @@ def _passing(
             require_finite(data.x, plan.features, may_be_missing=plan.study.missing is not None)
     for trained in finished.results.signals:
         seen = finished.seen(trained)
-        folds = {name: seen.folds_of(data.x, data.folds) for name, data in samples.items()}
+        folds = {name: seen.folds_of(data) for name, data in samples.items()}
         suffix = f" ({trained})" if len(finished.results.signals) > 1 else ""
         found = []
         for models, rows in finished.models(trained):

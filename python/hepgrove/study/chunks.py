@@ -1,14 +1,11 @@
 """The unit of selection: one part of one file, cached with its raw generator weights."""
 
-import inspect
 import math
 import sys
-import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeAlias
 
 from hepgrove.errors import HepgroveError
@@ -16,7 +13,7 @@ from hepgrove.events.analysis import Analysis, Chunk
 from hepgrove.events.cutflow import Step
 from hepgrove.events.delphes import open_delphes
 from hepgrove.processors.own import Script
-from hepgrove.study.folder import Folder, digest
+from hepgrove.study.folder import Folder, digest, lasting_digest
 from hepgrove.study.inputs import InputFile, identity_of
 from hepgrove.study.table_samples import TableReader
 from hepgrove.tables import arrow
@@ -40,25 +37,17 @@ def fingerprint(selector: Selector) -> str:
     if isinstance(selector, TableReader):
         return digest(astuple(selector))
     kinds = [kind for kind in type(selector).__mro__ if issubclass(kind, Analysis)]
-    modules = list(dict.fromkeys(sys.modules[kind.__module__] for kind in kinds))
+    paths = dict.fromkeys(Path(str(sys.modules[kind.__module__].__file__)) for kind in kinds)
     script = Script.of(selector)
-    for module in modules if script else ():  # The list grows as it is read.
-        modules += [used for used in _users_modules(module) if used not in modules]
-    paths = [Path(str(module.__file__)) for module in modules]
     sources = [script.text if script and p == script.path else p.read_bytes().hex() for p in paths]
-    return digest(type(selector).__qualname__, sources, selector.settings.model_dump(mode="json"))
+    settings = selector.settings.model_dump(mode="json")
+    return digest(type(selector).__qualname__, sources, helper_keys(selector), settings)
 
 
-def _users_modules(module: ModuleType) -> list[ModuleType]:
-    """Those that it has imported, or imported from, and that no package installed."""
-    found = {}
-    for value in vars(module).values():
-        used = value if isinstance(value, ModuleType) else inspect.getmodule(value)
-        path = Path(getattr(used, "__file__", None) or sysconfig.get_path("stdlib"))
-        installed = {"site-packages", "dist-packages"} & set(path.parts)
-        if used and not installed and not path.is_relative_to(sysconfig.get_path("stdlib")):
-            found[used.__name__] = used
-    return [used for name, used in found.items() if name.partition(".")[0] != "hepgrove"]
+def helper_keys(analysis: Analysis[Any] | None) -> dict[str, str]:
+    """By name, a key for the text of each module of the user's that the analysis imports."""
+    script = Script.of(analysis)
+    return {name: lasting_digest(text) for name, text in script.helpers().items()} if script else {}
 
 
 def split(selector: Selector, files: Sequence[InputFile], folder: Folder) -> Iterator[Part]:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from hepgrove.arrays import Array
 from hepgrove.config.cuts import Region
 from hepgrove.config.expressions import Expression, Unreadable
 from hepgrove.config.schema import Study
@@ -55,13 +56,10 @@ class Recipe:
 
     def apply(self, chunk: Chunk) -> Chunk:
         columns = dict(chunk.columns)
-        if self.missing is not None:
-            for name in columns.keys() - _RESERVED:
-                absent = columns[name] == np.float32(self.missing)
-                columns[name] = np.where(absent, np.nan, columns[name])
+        columns |= {name: self._unmarked(columns[name]) for name in columns.keys() - _RESERVED}
         with np.errstate(over="ignore"):
             for name, formula in self.defined.items():
-                columns[name] = formula.values(columns).astype(np.float32)
+                columns[name] = self._unmarked(formula.values(columns).astype(np.float32))
         if not self.preselection.cuts:
             return replace(chunk, columns=columns)
         cutflow = Cutflow(columns["generator_weight"])
@@ -69,6 +67,11 @@ class Recipe:
             cutflow.require(cut.text, mask)
         kept = {name: values[cutflow.kept] for name, values in columns.items()}
         return replace(chunk, columns=kept, cutflow=(*chunk.cutflow, *cutflow.steps[1:]))
+
+    def _unmarked(self, values: Array) -> Array:
+        if self.missing is None:
+            return values
+        return np.where(values == np.float32(self.missing), np.nan, values)
 
 
 def choose_features(

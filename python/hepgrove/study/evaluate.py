@@ -14,6 +14,7 @@ from hepgrove.learn.margins import signal_margin
 from hepgrove.stats import separation
 from hepgrove.stats.thresholds import Cut, Scan, passes, threshold_for_yield
 from hepgrove.study import dataset, explain
+from hepgrove.study.chunks import helper_keys
 from hepgrove.study.counting import count, count_above_cuts, count_regions, with_gain
 from hepgrove.study.curves import curves
 from hepgrove.study.dataset import Dataset, Source
@@ -191,6 +192,7 @@ def settings_of(plan: Plan) -> dict[str, Any]:
         "seed": study.seed,
         "features": plan.features,
         "selection": plan.analysis.settings.model_dump(mode="json") if plan.analysis else {},
+        "modules": helper_keys(plan.analysis),
         "define": study.define,
         "preselection": study.preselection,
         "missing": None if study.missing is None else repr(study.missing),

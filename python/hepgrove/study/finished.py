@@ -12,10 +12,10 @@ from hepgrove.arrays import Array, Floats
 from hepgrove.errors import HepgroveError
 from hepgrove.forest.forest import Forest
 from hepgrove.learn.margins import signal_margin
-from hepgrove.study import dataset
 from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder
 from hepgrove.study.results import Result, Results, SampleSummary
+from hepgrove.study.seen import Seen
 from hepgrove.study.select import Table
 
 
@@ -69,26 +69,9 @@ class Finished:
             folds = range(self.results.settings["folds"])
             yield [Forest.load(self.folder.model(signal, name, fold)) for fold in folds], list(own)
 
-    def seen(self, signal: str) -> "Seen":
+    def seen(self, signal: str) -> Seen:
         tables = {name: self.table(name) for name in self.results.samples}
-        data = dataset.load(self.source(signal, self.results.samples, tables))
-        hashes = dataset.event_hashes(data.x.T)
-        order = np.argsort(hashes)
-        return Seen(hashes[order], data.folds[order])
-
-
-@dataclass(frozen=True)
-class Seen:
-    """The events that a signal's models were trained on, by their features."""
-
-    hashes: Array  # Sorted.
-    folds: Array
-
-    def folds_of(self, x: Floats, folds: Array) -> Array:
-        """One of those events keeps its fold under any name, so no model scores what it saw."""
-        hashes = dataset.event_hashes(x.T)
-        first, last = (np.searchsorted(self.hashes, hashes, side) for side in ("left", "right"))
-        return np.where(last - first == 1, self.folds.take(first, mode="clip"), folds)
+        return Seen(self.source(signal, self.results.samples, tables))
 
 
 def held_out_margins(models: list[Forest], x: Floats, folds: Array) -> Floats:

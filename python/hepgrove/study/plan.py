@@ -110,12 +110,13 @@ def _table_columns(
     study: Study, inputs: Mapping[str, tuple[InputFile, ...]], weights: list[str]
 ) -> list[str]:
     """Those of any sample, so that one that lacks a feature is an error and not a smaller set."""
-    found: dict[str, str] = {}
+    found: list[str] = []
     for name, sample in study.samples.items():
         path, hints = inputs[name][0].path, [*(study.features or ()), *weights]
         columns = formats.column_names(path, tree=sample.tree, numeric=hints)
-        found |= {column.lower(): column for column in columns if column.lower() not in found}
-    return [column for key, column in found.items() if key not in map(str.lower, weights)]
+        taken = {*map(str.lower, (*found, *weights))}
+        found += [column for column in columns if column.lower() not in taken]
+    return found
 
 
 def _require_search(study: Study) -> None:

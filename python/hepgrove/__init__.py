@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hepgrove.pipeline import tune as tune
     from hepgrove.stats.significance import asimov_significance as asimov_significance
     from hepgrove.study.results import Results as Results
+    from hepgrove.surrogate.model import Surrogate as Surrogate
 
 _MODULES = {
     "kernels": "hepgrove.events.kernels",
@@ -35,6 +36,7 @@ _HOMES = {
     "Forest": "hepgrove.forest.forest",
     "Results": "hepgrove.study.results",
     "Settings": "hepgrove.events.settings",
+    "Surrogate": "hepgrove.surrogate.model",
     "apply": "hepgrove.pipeline",
     "asimov_significance": "hepgrove.stats.significance",
     "load_study": "hepgrove.config.load",

@@ -1,23 +1,20 @@
 """The stages in order. Each runs those before it, which cost little when nothing has changed."""
 
-import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
 
 from hepgrove.config.load import load_study
 from hepgrove.config.schema import Study
 from hepgrove.errors import HepgroveError
 from hepgrove.execution.executor import Executor
+from hepgrove.files import PathLike
 from hepgrove.study import evaluate as evaluating
 from hepgrove.study import select as selecting
 from hepgrove.study import train as training
-from hepgrove.study.folder import Folder
+from hepgrove.study.folder import Folder, working_in
 from hepgrove.study.plan import Plan, prepare
 from hepgrove.study.results import Results, Tuning
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 def select(
@@ -128,11 +125,37 @@ def apply(
         return results
 
 
+def scan(
+    study: Study | PathLike,
+    output: PathLike,
+    *,
+    executor: Executor | None = None,
+    report: bool = True,
+) -> Results:
+    """Search at every signal point of a study, with models that the points share."""
+    from hepgrove.scan import stage as scanning
+
+    plan = _prepared(study, for_search=True)
+    plane = scanning.prepare(plan)
+    with working_in(output, executor) as (folder, workers):
+        results = scanning.scan(
+            plane, plan, selecting.select(plan, folder, workers), folder, workers
+        )
+        if report:
+            from hepgrove.report import scan_page
+
+            scan_page.write_report(plan.study.path.name, results, folder, workers)
+        return results
+
+
+def _prepared(study: Study | PathLike, *, for_search: bool) -> Plan:
+    return prepare(study if isinstance(study, Study) else load_study(study), for_search=for_search)
+
+
 @contextmanager
 def _selected(
     study: Study | PathLike, output: PathLike, executor: Executor | None, *, for_search: bool = True
 ) -> Iterator[tuple[Plan, selecting.Selection, Folder, Executor]]:
-    plan = prepare(study if isinstance(study, Study) else load_study(study), for_search=for_search)
-    with Folder.locked(Path(output)) as folder, ExitStack() as stack:
-        workers = executor or stack.enter_context(Executor())
+    plan = _prepared(study, for_search=for_search)
+    with working_in(output, executor) as (folder, workers):
         yield plan, selecting.select(plan, folder, workers), folder, workers

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 
 from hepgrove._version import VERSION
-from hepgrove.cli import models
+from hepgrove.cli import models, simulation, surrogate
+from hepgrove.cli.options import Kind, Output, Scheduler, StudyFile, Workers
 from hepgrove.errors import HepgroveError, describe
 
 app = typer.Typer(
@@ -22,29 +23,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-StudyFile = Annotated[Path, typer.Argument(metavar="STUDY", help="The study file, in YAML.")]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The output folder.")]
-Kind = Annotated[
-    str | None,
-    typer.Option(
-        "--executor",
-        metavar="iterative|futures|dask",
-        help="Where work runs. By default on local processes, unless it is short.",
-    ),
-]
-Workers = Annotated[
-    int | None, typer.Option(metavar="N", help="Local processes. By default one per core.")
-]
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="A running dask scheduler to use.")
-]
-
 _STAGES = {
     "run": "Run every stage of a study, redoing only what has changed.",
     "select": "Write the feature tables and cutflows.",
     "train": "Select, then write the models and their held-out scores.",
     "evaluate": "Select and train, then write results.json.",
     "report": "Bring every stage up to date, then write report.html and the plots.",
+    "scan": "Search at every point of a mass plane, and draw the contours.",
     "export": "Select and train, then write ROOT trees and histograms.",
 }
 
@@ -153,7 +138,14 @@ def apply(
     print(f"Results: {Folder(output).results}\nReport: {Folder(output).report}")
 
 
-for _command in (models.convert, models.predict, models.objects, models.config):
+app.add_typer(surrogate.app, name="surrogate")
+for _command in (
+    simulation.simulate,
+    models.convert,
+    models.predict,
+    models.objects,
+    models.config,
+):
     app.command(short_help=_command.__doc__)(_command)
 
 
@@ -180,6 +172,9 @@ def _run_stage(
             print(f"Tables: {folder.table('*')}\nCutflows: {folder.cutflow}")
         elif stage == "export":
             print(*pipeline.export(study, output, executor=executor), sep="\n")
+        elif stage == "scan":
+            terminal.show_scan(pipeline.scan(study, output, executor=executor))
+            print(f"Table: {folder.scan_table}\nReport: {folder.report}")
         elif stage == "train":
             terminal.show_training(pipeline.train(study, output, executor=executor), folder)
         else:

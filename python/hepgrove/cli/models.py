@@ -18,7 +18,7 @@ Features = Annotated[
 ]
 
 
-def _names(features: str | None) -> list[str] | None:
+def split_names(features: str | None) -> list[str] | None:
     return None if features is None else [name.strip() for name in features.split(",")]
 
 
@@ -43,7 +43,7 @@ def convert(
     else:
         from hepgrove.forest.forest import Forest
 
-        Forest.load(source, _names(features)).save(output, via=via)
+        Forest.load(source, split_names(features)).save(output, via=via)
     print(f"Wrote {output}")
 
 
@@ -68,7 +68,7 @@ def predict(
 
     if output.suffix.lower() == ".root" and output.exists() and output.samefile(table):
         raise HepgroveError(f"{output} is the input too, and may hold more: give another name")
-    forest = Forest.load(model, _names(features))
+    forest = Forest.load(model, split_names(features))
     name = name or ("margin" if margin else "score")
     n_rows = predict_table(forest, table, output, tree=tree, name=name, margin=margin)
     print(f"Wrote {n_rows:,} rows to {output}")

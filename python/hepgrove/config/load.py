@@ -1,5 +1,6 @@
 """Reading a study file."""
 
+import glob
 import os
 from pathlib import Path
 from typing import Any, ClassVar
@@ -57,7 +58,41 @@ def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
 def load_study(path: str | os.PathLike[str]) -> Study:
     """Read and check a study file. Raises `HepgroveError`, naming the key at fault."""
     with blaming(path):
-        return Study.from_file_data(read_yaml(Path(path)), Path(path).absolute())
+        data = with_included(read_yaml(Path(path)), Path(path).absolute().parent)
+        return Study.from_file_data(data, Path(path).absolute())
+
+
+def with_included(data: Any, folder: Path) -> Any:
+    """Add the samples of the files under ``include``. The study's own keys for a sample win."""
+    keys = {str(key).lower(): key for key in data} if isinstance(data, dict) else {}
+    if not (named := "include" in keys and data[keys["include"]]):
+        return data
+    samples: dict[str, Any] = {}
+    for name in named if isinstance(named, list) else [named]:
+        path = folder / Path(str(name)).expanduser()
+        with blaming(f"include: {name}"):
+            found = read_yaml(path / "samples.yaml" if path.is_dir() else path)
+            found = _lowered(found).get("samples")
+            if not isinstance(found, dict):
+                raise HepgroveError("has no 'samples': give a file that 'hepgrove simulate' wrote")
+            if twice := samples.keys() & found.keys():
+                raise HepgroveError(f"'{min(twice)}' is in an earlier file too: rename one")
+        start = Path(glob.escape(str(path if path.is_dir() else path.parent)))
+        for sample, entry in found.items():
+            files = (own := _lowered(entry)).get("files") or []
+            files = files if isinstance(files, list) else [files]
+            samples[sample] = own | {
+                "files": [str(start / Path(str(f)).expanduser()) for f in files]
+            }
+    key = keys.get("samples", "samples")
+    if not isinstance(own := data.get(key) or {}, dict):
+        return data
+    changed = {name: samples[name] | _lowered(own[name]) for name in own.keys() & samples.keys()}
+    return data | {key: own | samples | changed}
+
+
+def _lowered(section: Any) -> dict[str, Any]:
+    return {str(k).lower(): v for k, v in section.items()} if isinstance(section, dict) else {}
 
 
 def read_yaml(path: Path) -> Any:

@@ -125,6 +125,20 @@ class BinnedFit(Schema):
     )
 
 
+class ScanSettings(Schema):
+    mode: Annotated[Literal["benchmarks", "parametric"], BeforeValidator(lowered)] = "benchmarks"
+    train: Texts | None = None
+    leave_out: Texts | None = None
+    axes: Texts | None = None
+    models: str | None = None  # The folder of a finished study.
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.models and (self.mode == "parametric" or self.leave_out):
+            raise ValueError("with 'models' nothing is trained: remove 'mode' and 'leave_out'")
+        return self
+
+
 class Method(Schema):
     """A learner with settings, under a name. In a file, ``xgboost`` alone is short for one."""
 
@@ -164,6 +178,8 @@ class Study(Schema):
     explain: Signals = False
     curves: Signals = False
     fit: Annotated[BinnedFit | None, BeforeValidator(_switch_or_section)] = None
+    scan: Annotated[ScanSettings, BeforeValidator(lambda given: given or {})] = ScanSettings()
+    include: Texts | None = None  # Files of more samples, which `load_study` has added.
     preset: Annotated[Literal["default", "paper"], BeforeValidator(lowered)] = "default"
     folds: int = Field(default=5, ge=2, le=100)
     seed: int = Field(default=0, ge=0, lt=2**31)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepgrove import _core, files
-from hepgrove.arrays import Array
-from hepgrove.errors import HepgroveError, blaming, suggest
+from hepgrove.arrays import Array, as_rows
+from hepgrove.errors import HepgroveError, blaming
 from hepgrove.execution.cores import available_cores
 from hepgrove.forest import loading
 from hepgrove.forest.form import Form, Trainer
@@ -68,7 +68,7 @@ class Forest:
             )
         form, trainer = import_module(_CONVERTERS[library]).convert(fitted)
         core = form.build(feature_names)
-        real_rows = None if rows is None else cls(core)._as_rows(rows)
+        real_rows = None if rows is None else as_rows(rows, core.feature_names)
         witness = Witness.record(core, trainer, real_rows)
         witness.check_engine(core)
         return cls(core, witness)
@@ -76,6 +76,11 @@ class Forest:
     @classmethod
     def from_form(cls, form: Form) -> Self:
         return cls(form.build(None))
+
+    @property
+    def core(self) -> _core.Forest:
+        """The engine's model, for writers of other formats."""
+        return self._core
 
     @property
     def form(self) -> Form:
@@ -166,39 +171,11 @@ class Forest:
             raise HepgroveError(
                 f"threads must be at least 1, or None for every core, not {threads}"
             )
-        return np.asarray(self._core.score(self._as_rows(x), linked, threads))
-
-    def _as_rows(self, x: Any) -> Array:
-        if (type(x) is not np.ndarray or x.dtype.names) and (columns := _column_names(x)):
-            for name in self._names:
-                if name not in columns:
-                    raise HepgroveError(
-                        f"the table has no column '{name}': {suggest(name, columns)}"
-                    )
-            x = np.column_stack([np.asarray(x[name], dtype=np.float32) for name in self._names])
-        elif isinstance(x, np.ma.MaskedArray):
-            x = np.ma.filled(x.astype(np.float32), np.nan)
-        rows = np.ascontiguousarray(x, dtype=np.float32)
-        if rows.ndim == 1 and len(rows) == len(self._names):
-            return rows[np.newaxis]
-        if rows.ndim != 2 or rows.shape[1] != len(self._names):
-            raise HepgroveError(
-                f"expected an array of shape (events, {len(self._names)}), not {rows.shape}"
-            )
-        return rows
+        return np.asarray(self._core.score(as_rows(x, self._names), linked, threads))
 
 
 def _library(kind: type) -> str:
     return kind.__module__.partition(".")[0]
-
-
-def _column_names(table: Any) -> list[str]:
-    if hasattr(type(table), "keys"):  # A dictionary, or a pandas table or row.
-        return [name for name in table.keys() if isinstance(name, str)]  # noqa: SIM118
-    for attribute in ("column_names", "columns", "fields"):  # Arrow, polars, awkward.
-        if hasattr(type(table), attribute):
-            return [name for name in getattr(table, attribute) if isinstance(name, str)]
-    return list(getattr(getattr(table, "dtype", None), "names", None) or ())
 
 
 def _from_onnx(data: bytes, witness: Witness | None) -> Forest:

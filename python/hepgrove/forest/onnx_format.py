@@ -97,14 +97,14 @@ def _outputs(forest: _core.Forest, prefix: str, constants: dict[str, Array]) -> 
     n_groups = len(forest.base) // forest.n_outputs
     if n_groups == 1:
         return [
-            _trees(forest, margin),
+            tree_operator(forest, margin),
             _cast(margin, "wide", TensorProto.DOUBLE),
             link,
             _cast("linked", score, TensorProto.FLOAT),
         ]
     constants["shape"] = np.array([0, n_groups, forest.n_outputs], dtype=np.int64)
     return [
-        _trees(forest, "sums"),
+        tree_operator(forest, "sums"),
         helper.make_node("Reshape", ["sums", "shape"], ["groups"]),
         _cast("groups", "wide", TensorProto.DOUBLE),
         helper.make_node("ReduceMean", ["wide"], ["mean_margin"], axes=[1], keepdims=0),
@@ -119,7 +119,8 @@ def _cast(source: str, target: str, to: int) -> NodeProto:
     return helper.make_node("Cast", [source], [target], to=to)
 
 
-def _trees(forest: _core.Forest, output: str) -> NodeProto:
+def tree_operator(forest: _core.Forest, output: str) -> NodeProto:
+    """From the tensor ``inputs`` to the sums of the leaves."""
     trees, sums = zip(*forest.trees(), strict=True)
     nodes = np.concatenate(trees)
     tree_ids = np.repeat(np.arange(len(trees)), [len(tree) for tree in trees])

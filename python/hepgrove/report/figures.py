@@ -60,15 +60,15 @@ def plan_plots(
         source = Source.of(signal, plan, selection)
         contents += _scores(plan, source, training, results)
         contents += _explanations(source, results, folder)
-    return _keyed(contents, folder)
+    return keyed(contents, folder)
 
 
 def plan_summary_plots(results: Results, folder: Folder) -> dict[str, Plot]:
     """Those that need nothing but the results."""
-    return _keyed(_summaries(results), folder)
+    return keyed(_summaries(results), folder)
 
 
-def _keyed(contents: Iterable[Content], folder: Folder) -> dict[str, Plot]:
+def keyed(contents: Iterable[Content], folder: Folder) -> dict[str, Plot]:
     return {
         name: Plot(function, args, folder.cached("plots", digest(function, repr(args)), ".pdf"))
         for name, function, args in contents

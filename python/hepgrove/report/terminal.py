@@ -1,6 +1,8 @@
 """Results as tables in the terminal."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -10,6 +12,10 @@ from hepgrove.report import words
 from hepgrove.study.folder import Folder
 from hepgrove.study.results import Cutflows, Results, Tuning, format_z
 from hepgrove.study.train import Training
+
+if TYPE_CHECKING:
+    from hepgrove.simulate.stage import Simulation
+    from hepgrove.surrogate.records import Assessment
 
 
 def _console() -> Console:
@@ -104,3 +110,55 @@ def show_results(results: Results, *, yields: bool = False) -> None:
     ]
     for remark in filter(None, [*words.remarks(results), *notes, *words.checks(results.samples)]):
         console.print(remark)
+
+
+def show_scan(results: Results) -> None:
+    assert results.scan
+    keys, shown = results.scan.parameters, results.compared
+    table = _table([], [*keys, *(f"{what}, {name}" for name in shown for what in ("Z", "CLs"))])
+    for signal in results.signals:
+        cells = [f"{results.samples[signal].parameters[key]:g}" for key in keys]
+        for method in shown:
+            fit = results.fit(signal, method)
+            cells += [format_z(results.get(signal, method)), words.chance(fit.cls) if fit else "–"]
+        table.add_row(*cells)
+    needed = Counter(name for s in results.signals for name in results.get(s).needs_simulation)
+    counts = ", ".join(f"{name} ({n})" for name, n in needed.most_common())
+    said = [
+        f"At a systematic of {words.percent(results.headline_syst)}. Errors are the simulation's; "
+        "CLs includes them.",
+        words.scan_models(results),
+        f"Simulate more, for this many points: {counts}." * bool(needed),
+        *words.remarks(results),
+        words.group_systematics(results),
+        *results.notes,
+        *words.checks(results.samples),
+    ]
+    _console().print(table, *filter(None, said), sep="\n")
+
+
+def show_simulation(simulation: "Simulation") -> None:
+    table = _table(["Sample", "Role"], ["Files", "Events", "Pythia's cross-section, fb"])
+    for sample in simulation.samples:
+        sizes = f"{len(sample.records):,}", f"{sample.events:,}"
+        value, error = sample.cross_section
+        table.add_row(sample.name, sample.about.role, *sizes, f"{value:.4g} ± {error:.2g}")
+    skipped = [f"Left out, as the card requires: {simulation.skipped} point(s)."]
+    _console().print(table, *skipped * bool(simulation.skipped), sep="\n")
+
+
+def show_assessment(found: "Assessment") -> None:
+    table = _table(["Confidence"], ["Points", "Share", "Accuracy", "Error"])
+    for i, level in enumerate(found.levels):
+        shares = map(words.share, (level.share, level.accuracy, level.accuracy_error))
+        table.add_row(f">= {level.confidence:g}" if i else "any", f"{level.points:,}", *shares)
+    said = [f"On points that were not trained on. Inputs: {', '.join(found.parameters)}."]
+    if found.grid:
+        best = max(found.grid, key=lambda tried: tried.accuracy)
+        said.append(
+            f"{best.trees} trees of depth {best.depth} with {best.max_features} features a split: "
+            f"out-of-bag score {best.accuracy:.4f}."
+        )
+    if found.out_of_range:
+        said.append(f"{found.out_of_range:,} points lie outside the training range.")
+    _console().print(table, *said, *found.notes, sep="\n")

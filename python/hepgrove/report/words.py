@@ -62,7 +62,9 @@ def remarks(results: Results) -> list[str]:
 
 def checks(samples: Mapping[str, SampleSummary]) -> list[str]:
     """What only the user can tell from a mistake."""
-    skims = {name: s.share_in_files for name, s in samples.items() if s.share_in_files != 1}
+    skims = {
+        name: s.share_in_files for name, s in samples.items() if abs(s.share_in_files - 1) > 1e-6
+    }
     said = []
     if skims:
         shares = ", ".join(f"{name} {amount(100 * share)}%" for name, share in skims.items())
@@ -103,3 +105,19 @@ def chance(value: float) -> str:
 def parameters(params: Mapping[str, float]) -> str:
     """As a study's `params` takes them."""
     return "{" + ", ".join(f"{name}: {value:g}" for name, value in params.items()) + "}"
+
+
+def share(value: float | None) -> str:
+    return "–" if value is None else f"{100 * value:.2f}%"
+
+
+def scan_models(results: Results) -> str:
+    """What a scan's models were trained on."""
+    if not (scan := results.scan) or not scan.trained_on:
+        return ""
+    if scan.mode == "parametric":
+        n_points, others = len(results.signals), {*results.signals} - {*scan.trained_on}
+        unseen = f" It never saw {', '.join(sorted(others))}." * bool(others)
+        return f"One model was trained on {len(scan.trained_on)} of the {n_points} points.{unseen}"
+    origin = f", from {scan.models}" * bool(scan.models)
+    return f"Each point chose among the models of {', '.join(scan.trained_on)}{origin}."

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hepgrove.arrays import Array
-from hepgrove.config.load import read_yaml
+from hepgrove.config.load import read_yaml, with_included
 from hepgrove.config.schema import Group, Study, require_distinct
 from hepgrove.errors import HepgroveError, blaming, resolve
 from hepgrove.execution.executor import Executor
@@ -25,7 +25,16 @@ from hepgrove.study.results import Result, Results, SampleSummary
 from hepgrove.study.select import Selection, Table
 from hepgrove.study.versions import versions
 
-_OWN_KEYS = ("format", "samples", "luminosity", "groups", "settings", "systematics", "fit")
+_OWN_KEYS = (
+    "format",
+    "include",
+    "samples",
+    "luminosity",
+    "groups",
+    "settings",
+    "systematics",
+    "fit",
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +48,7 @@ class Request:
     @classmethod
     def load(cls, path: Path, finished: Finished) -> Self:
         with blaming(path):
-            if not isinstance(data := read_yaml(path), dict):
+            if not isinstance(data := with_included(read_yaml(path), path.absolute().parent), dict):
                 raise HepgroveError("expected lines of 'key: value', with 'samples' among them")
             given = {
                 resolve(str(k), [*Study.model_fields, "keep"], "key"): v for k, v in data.items()

@@ -63,12 +63,19 @@ def of_count(row: Result) -> Binned:
 
 
 def fit_all(
-    entries: Sequence[Binned], results: Results, folder: Folder, executor: Executor
+    entries: Sequence[Binned],
+    results: Results,
+    folder: Folder,
+    executor: Executor,
+    *,
+    by_luminosity: bool = True,
 ) -> tuple[Fit, ...]:
     """Those without signal or background have no fit."""
     jobs = []
     for entry in (e for e in entries if e.bins.s.sum() > 0 and e.bins.b.min() > 0):
-        factors = _LUMINOSITY_FACTORS if entry.row.syst == results.headline_syst else ()
+        factors = (
+            _LUMINOSITY_FACTORS if by_luminosity and entry.row.syst == results.headline_syst else ()
+        )
         key = digest(*astuple(entry.bins), factors, version_of("pyhf"))
         jobs.append((entry, _Job(entry.bins, factors, folder.cached("limits", key, ".json"))))
     missing = list({job.cached: job for _, job in jobs if not job.cached.exists()}.values())

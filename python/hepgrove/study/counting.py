@@ -60,17 +60,20 @@ def count_above_cuts(
         passing = data.weights[kept], data.sample[kept]
         row = count(method, syst, *passing, summaries, folds_set_by_floor=floored)
         update: dict[str, Any] = {"fold_thresholds": tuple(cut.threshold for cut in cuts)}
-        uncut = update["fold_thresholds"].count(None)
-        if uncut < len(cuts):
+        if any(cut.threshold is not None for cut in cuts):
             update["threshold"] = fixed or thresholds.threshold_for_yield(pooled, row.s, row.b)
-        if uncut:
-            update["note"] = (
-                f"no cut was applied in {uncut} of {len(cuts)} folds, because none keeps "
-                f"{thresholds.MIN_EFFECTIVE_BACKGROUND:g} effective background events and "
-                f"{thresholds.MIN_SIGNAL_EFFICIENCY:.0%} of the signal"
-            )
-        rows.append(row.model_copy(update=update))
+        rows.append(row.model_copy(update=update | {"note": no_cut_note(cuts)}))
     return rows
+
+
+def no_cut_note(cuts: Sequence[Cut]) -> str | None:
+    if not (uncut := sum(cut.threshold is None for cut in cuts)):
+        return None
+    return (
+        f"no cut was applied in {uncut} of {len(cuts)} folds, because none keeps "
+        f"{thresholds.MIN_EFFECTIVE_BACKGROUND:g} effective background events and "
+        f"{thresholds.MIN_SIGNAL_EFFICIENCY:.0%} of the signal"
+    )
 
 
 def with_gain(row: Result, baselines: Sequence[Result]) -> Result:

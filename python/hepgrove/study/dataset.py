@@ -45,6 +45,7 @@ class Source:
     class_of_sample: tuple[int, ...]
     class_systematics: tuple[float, ...]
     missing: float | None = field(default=None, compare=False)  # NaN would equal nothing.
+    n_signals: int = 1
 
     @classmethod
     def of(cls, signal: str, plan: Plan, selection: Selection) -> Self:
@@ -85,6 +86,11 @@ class Source:
             class_systematics=(0.0, *(filled[group] for group in places)),
             missing=missing,
         )
+
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """One, except in a scan's training."""
+        return self.samples[: self.n_signals]
 
     def read(self, *names: str) -> dict[str, Array]:
         parts = [table.read(*names) for table in self.tables]
@@ -128,7 +134,7 @@ def load(source: Source) -> Dataset:
 
     return Dataset(
         x=np.column_stack([column(name) for name in source.features]),
-        is_signal=sample == 0,
+        is_signal=sample < source.n_signals,
         weights=column("weight"),
         folds=np.concatenate([np.zeros(0, dtype=np.int8), *(folds for _, folds in runs)]),
         groups=Groups(np.array(source.class_of_sample, np.int32)[sample], source.class_systematics),

@@ -34,6 +34,8 @@ class Finished:
         results = Results.load(folder.results)
         if "applied" in results.settings:
             raise HepgroveError(f"{root} holds no models: give {results.settings['applied']}")
+        if results.scan:
+            raise HepgroveError(f"{root} holds a scan: give the folder of a 'hepgrove run'")
         return cls(folder, results)
 
     @property

@@ -5,7 +5,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -15,10 +15,13 @@ import numpy as np
 from hepgrove import files
 from hepgrove._version import VERSION
 from hepgrove.errors import HepgroveError
+from hepgrove.execution.executor import Executor
+from hepgrove.files import PathLike
 
 # Each stage, and those that build on it.
 _DEPENDANTS = {
-    "select": ("train", "evaluate", "report", "export"),
+    "select": ("train", "parametric", "evaluate", "report", "export"),
+    "parametric": ("evaluate", "report"),
     "train": ("evaluate", "report", "export"),
     "evaluate": ("report",),
     "report": (),
@@ -28,7 +31,7 @@ _MANIFEST_FORMAT = 1
 
 
 def digest(*parts: Any) -> str:
-    """A key that changes with our version and with any of `parts`: arrays, or JSON values."""
+    """A key that changes with our version and with any of `parts`: arrays, bytes or JSON."""
     return lasting_digest(VERSION, *parts)
 
 
@@ -39,6 +42,8 @@ def lasting_digest(*parts: Any) -> str:
         if isinstance(part, np.ndarray):
             state.update(f"{part.dtype}{part.shape}".encode())
             state.update(np.ascontiguousarray(part).data)
+        elif isinstance(part, bytes):
+            state.update(hashlib.sha256(part).digest())
         else:
             state.update(json.dumps(part).encode() + b"\n")
     return state.hexdigest()[:32]
@@ -69,6 +74,8 @@ class Folder:
         self.root = root
         self.cutflow = root / "cutflow.json"
         self.results = root / "results.json"
+        self.scan_table = root / "scan.csv"
+        self.contours = root / "contours.csv"
         self.report = root / "report.html"
         self.histograms = root / "root" / "histograms.root"
         self.script = root / "models" / "analysis.frozen.py"
@@ -182,6 +189,13 @@ class Folder:
     def _write_manifest(self, entries: dict[str, dict[str, Any]]) -> None:
         text = json.dumps({"format": _MANIFEST_FORMAT, "files": entries})
         files.write_bytes(self._private / "manifest.json", text.encode())
+
+
+@contextmanager
+def working_in(output: PathLike, executor: Executor | None) -> Iterator[tuple[Folder, Executor]]:
+    """The locked folder, and the given executor or a default one."""
+    with Folder.locked(Path(output)) as folder, ExitStack() as stack:
+        yield folder, executor or stack.enter_context(Executor())
 
 
 def _stamp(path: Path) -> list[int]:

@@ -2,6 +2,9 @@
 
 import json
 import os
+from collections.abc import Mapping
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -93,6 +96,7 @@ class Result(_Record):
     gain: float | None = None  # z over that of `best_region`.
     best_region: str | None = None
     fold_thresholds: tuple[float | None, ...] = ()
+    fold_choices: tuple[str, ...] = ()  # In a scan, each fold's benchmark or region.
     folds_set_by_floor: int = 0
     effective_background_events: float
     needs_simulation: tuple[str, ...]
@@ -171,6 +175,14 @@ class Fit(_Record):
     fold_edges: tuple[tuple[float, ...], ...]
 
 
+class ScanSummary(_Record):
+    mode: Literal["benchmarks", "parametric"]
+    parameters: tuple[str, ...]  # Those that differ between the points.
+    axes: tuple[str, ...]
+    trained_on: tuple[str, ...]
+    models: str | None  # The study that the models are from, if not this one.
+
+
 class Results(_Record):
     """The outcome of a study."""
 
@@ -186,6 +198,7 @@ class Results(_Record):
     curves: tuple[Curve, ...] = ()
     rankings: tuple[Ranking, ...] = ()
     explanations: tuple[Explanation, ...] = ()
+    scan: ScanSummary | None = None
     notes: tuple[str, ...] = ()
     settings: dict[str, Any]
     versions: dict[str, str]
@@ -219,10 +232,38 @@ class Results(_Record):
             method or (*self.methods, *self.regions)[0],
             self.headline_syst if syst is None else syst,
         )
-        for row in self.results:
-            if (row.signal, row.method, row.syst) == wanted:
-                return row
+        if row := self._index[0].get(wanted):
+            return row
         raise HepgroveError(f"there is no result for {wanted}")
+
+    def fit(self, signal: str, method: str | None = None, syst: float | None = None) -> Fit | None:
+        """The limits that go with `get`, if there are any."""
+        row = self.get(signal, method, syst)
+        return self._index[1].get((row.signal, row.method, row.syst))
+
+    def is_allowed(
+        self, signal: str, method: str | None = None, syst: float | None = None
+    ) -> bool | None:
+        """Whether the point is expected to survive at 95% CL. None if that is not known."""
+        if fit := self.fit(signal, method, syst):
+            return fit.cls >= 0.05
+        return True if self.get(signal, method, syst).s <= 0 else None
+
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """In a scan: the methods, and the regions' best."""
+        return (*self.methods, *self.regions[:1])
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("_index", None)
+        return copy
+
+    @cached_property
+    def _index(self) -> tuple[dict[Any, Result], dict[Any, Fit]]:
+        """A scan looks up thousands of results."""
+        place = attrgetter("signal", "method", "syst")
+        return {place(row): row for row in self.results}, {place(fit): fit for fit in self.fits}
 
     def __repr__(self) -> str:
         rows = [self.get(signal) for signal in self.signals]

@@ -25,9 +25,12 @@ class Seen:
         hashes = dataset.event_hashes(self._data.x.T)
         order = np.argsort(hashes)
         self._hashes, self._folds = hashes[order], self._data.folds[order]
+        self._starts = _starts(self._data) if len(hashes) else None
 
     def folds_of(self, new: Dataset) -> Array:
         """Each event's own fold or, under whatever name it was seen, the one that it had then."""
+        if self._starts is None:
+            return new.folds
         hashes = dataset.event_hashes(new.x.T)
         first, last = (np.searchsorted(self._hashes, hashes, side) for side in ("left", "right"))
         return np.where(last - first == 1, self._folds.take(first, mode="clip"), self._by_file(new))
@@ -38,9 +41,9 @@ class Seen:
         Then the features of equal entries are correlated.
         """
         old, source, folds = self._data, self._source, new.folds.copy()
-        if not len(new.x) or not len(old.x):
+        if not len(new.x) or self._starts is None:
             return folds
-        (old_ranks, old_entries), (ranks, entries) = map(_starts, (old, new))
+        (old_ranks, old_entries), (ranks, entries) = self._starts, _starts(new)
         shared = np.maximum((entries @ old_entries.T).toarray(), 1)
         scores = (ranks @ old_ranks.T).toarray() / np.sqrt(shared) / len(source.features)
         old_rows = _rows_by_file(old)

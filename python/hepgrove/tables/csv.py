@@ -38,13 +38,15 @@ def column_names(path: Path, numeric: Sequence[str]) -> list[str]:
     return _find_header(path, {name.lower() for name in numeric}).names
 
 
-def batches(path: Path, numeric: Sequence[str], keep: Callable[[str], bool]) -> Iterator[Any]:
-    """The header is the first line that names the `numeric` columns, in any letter case.
+def batches(
+    path: Path, numeric: Sequence[str], keep: Callable[[str], bool], header: Sequence[str]
+) -> Iterator[Any]:
+    """The header is the first line that names the `numeric` and `header` ones, in any case.
 
     The file is read more than once, since only its last row can settle a column's type.
     """
     wanted = {name.lower() for name in numeric}
-    layout = _find_header(path, wanted)
+    layout = _find_header(path, wanted | {name.lower() for name in header})
     # The first column stands in if none is wanted, for the caller to complain of.
     layout = replace(layout, kept=list(filter(keep, layout.names)) or layout.names[:1])
     features = [name for name in layout.names if name.lower() in wanted]

@@ -18,11 +18,16 @@ ENDINGS = (".parquet", ".root")
 
 
 def read(
-    path: Path, *, tree: str | None = None, numeric: Sequence[str] = (), others: bool = True
+    path: Path,
+    *,
+    tree: str | None = None,
+    numeric: Sequence[str] = (),
+    others: bool = True,
+    header: Sequence[str] = (),
 ) -> Iterator[Any]:
     """At least one batch. `numeric` names columns of numbers, which helps to read text.
 
-    Without `others`, all other columns are left out.
+    Without `others`, all other columns are left out. `header` names more columns, of any type.
     """
     wanted = {name.lower() for name in numeric}
 
@@ -43,7 +48,7 @@ def read(
         else:
             from hepgrove.tables import csv
 
-            yield from csv.batches(path, numeric, keep)
+            yield from csv.batches(path, numeric, keep, header)
 
 
 def column_names(path: Path, *, tree: str | None = None, numeric: Sequence[str] = ()) -> list[str]:

@@ -1,0 +1,1 @@
+"""A search at every point of a mass plane."""

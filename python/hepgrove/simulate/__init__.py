@@ -1,0 +1,1 @@
+"""Samples from Pythia 8 and Delphes."""

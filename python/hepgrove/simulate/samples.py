@@ -1,0 +1,105 @@
+"""The folder of a simulation: a subfolder per sample, and ``samples.yaml`` for studies."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+import yaml
+from pydantic import BaseModel
+
+from hepgrove import files
+from hepgrove.errors import HepgroveError
+from hepgrove.simulate.job import Record
+
+ENTRIES, _ABOUT = "samples.yaml", "sample.json"
+_HEADER = "# Written anew by every 'hepgrove simulate'. A study takes it in with 'include'.\n"
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class About(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    role: Literal["signal", "background"]
+    group: str | None
+    k_factor: float
+    parameters: dict[str, float]
+
+    def save(self, place: Path) -> None:
+        files.write_bytes(place / _ABOUT, self.model_dump_json(indent=1).encode())
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """The finished files of one sample."""
+
+    name: str
+    about: About
+    records: dict[Path, Record]
+
+    @classmethod
+    def all_in(cls, root: Path) -> Iterator[Self]:
+        for path in sorted(root.glob(f"*/{_ABOUT}")):
+            if records := finished(path.parent):
+                yield cls(path.parent.name, _load(About, path), records)
+
+    @property
+    def events(self) -> int:
+        return sum(record.events for record in self.records.values())
+
+    @property
+    def cross_section(self) -> tuple[float, float]:
+        """In fb, with its error: the mean of Pythia's estimates, by the events behind each."""
+        records = self.records.values()
+        n = sum(record.requested for record in records)
+        error = math.hypot(
+            *(record.requested * record.cross_section_error_fb for record in records)
+        )
+        return math.fsum(
+            record.requested * record.cross_section_fb for record in records
+        ) / n, error / n
+
+    @property
+    def entry(self) -> dict[str, object]:
+        about = self.about.model_dump(exclude={"format"})
+        return {
+            **{key: value for key, value in about.items() if value and value != 1},
+            "cross_section": f"{self.cross_section[0]:.6g} fb",
+            "sum_of_weights": math.fsum(r.sum_of_weights for r in self.records.values()),
+            "files": [f"{self.name}/{path.name}" for path in self.records],
+        }
+
+
+def finished(place: Path) -> dict[Path, Record]:
+    """A file without a record was interrupted, and a record without a file is made again."""
+    outputs = (path for path in sorted(place.glob("*.root")) if path.with_suffix(".json").exists())
+    return {path: _load(Record, path.with_suffix(".json")) for path in outputs}
+
+
+def missing_ranges(done: Sequence[Record], n_events: int, per_file: int) -> Iterator[range]:
+    first = 0
+    taken = sorted((record.first, record.first + record.requested) for record in done)
+    for start, stop in [*taken, (n_events, n_events)]:
+        end = min(start, n_events)
+        yield from (range(at, min(at + per_file, end)) for at in range(first, end, per_file))
+        first = max(first, stop)
+
+
+def write_entries(root: Path, samples: Sequence[Simulated]) -> None:
+    entries = {"samples": {sample.name: sample.entry for sample in samples}}
+    text = yaml.safe_dump(entries, sort_keys=False, allow_unicode=True)
+    files.write_bytes(root / ENTRIES, (_HEADER + text).encode())
+
+
+def require_ours(root: Path) -> None:
+    if (path := root / ENTRIES).exists() and not path.read_bytes().startswith(_HEADER.encode()):
+        raise HepgroveError(f"{path} is not from 'hepgrove simulate': give another folder to -o")
+
+
+def _load(kind: type[Model], path: Path) -> Model:
+    try:
+        return kind.model_validate_json(path.read_bytes())
+    except ValueError:
+        raise HepgroveError(
+            f"{path} is damaged, or from a later hepgrove: upgrade, or delete it"
+        ) from None

@@ -42,3 +42,9 @@ def root_compiler():
         return program
 
     return build
+
+
+@pytest.fixture(scope="session")
+def delphes():
+    if not shutil.which("DelphesPythia8"):
+        pytest.skip("needs Delphes: DelphesPythia8 is not on the PATH")

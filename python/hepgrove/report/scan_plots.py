@@ -39,9 +39,12 @@ def significance(
     x, y = np.transpose(part.places)
     colours = np.array(z, dtype=np.float64).clip(0.1, 100)
     size = min(330, 26_000 / len(x))
-    edges = ["0.1" if flag else "none" for flag in trained]
-    style: dict[str, Any] = {"cmap": "RdYlBu", "norm": LogNorm(0.04, 100), "linewidths": 0.8}
-    ax.scatter(x, y, size, colours, marker="s", edgecolors=edges, alpha=0.6, zorder=3, **style)
+    style: dict[str, Any] = {
+        "cmap": "RdYlBu",
+        "norm": LogNorm(0.04, 100),
+        "linewidths": np.where(trained, 1.6, 0),
+    }
+    ax.scatter(x, y, size, colours, marker="s", edgecolors="k", alpha=0.6, zorder=3, **style)
     for place, value in zip(part.places, z, strict=True) if len(x) <= _MOST_LABELLED else ():
         text = "–" if value is None else f"{value:.{0 if value >= 10 else 1}f}"
         ax.text(place[0], place[1], text, ha="center", va="center", fontsize=7.5, zorder=4)

@@ -119,8 +119,10 @@ def show_scan(results: Results) -> None:
     for signal in results.signals:
         cells = [f"{results.samples[signal].parameters[key]:g}" for key in keys]
         for method in shown:
-            fit = results.fit(signal, method)
-            cells += [format_z(results.get(signal, method)), words.chance(fit.cls) if fit else "–"]
+            cells += [
+                format_z(results.get(signal, method)),
+                words.chance(results.cls(signal, method)),
+            ]
         table.add_row(*cells)
     needed = Counter(name for s in results.signals for name in results.get(s).needs_simulation)
     counts = ", ".join(f"{name} ({n})" for name, n in needed.most_common())
@@ -138,7 +140,7 @@ def show_scan(results: Results) -> None:
 
 
 def show_simulation(simulation: "Simulation") -> None:
-    table = _table(["Sample", "Role"], ["Files", "Events", "Pythia's cross-section, fb"])
+    table = _table(["Sample", "Role"], ["Files", "Events", "Cross-section, fb"])
     for sample in simulation.samples:
         sizes = f"{len(sample.records):,}", f"{sample.events:,}"
         value, error = sample.cross_section

@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from hepgrove.study.results import Result, Results, SampleSummary
 
+_MOST_SKIMS_LISTED = 15
+
 
 def percent(syst: float) -> str:
     return f"{100 * syst:g}%"
@@ -67,7 +69,11 @@ def checks(samples: Mapping[str, SampleSummary]) -> list[str]:
     }
     said = []
     if skims:
-        shares = ", ".join(f"{name} {amount(100 * share)}%" for name, share in skims.items())
+        ends = sorted(skims, key=skims.__getitem__)
+        names, joint = (
+            (skims, ", ") if len(skims) <= _MOST_SKIMS_LISTED else ((ends[0], ends[-1]), " up to ")
+        )
+        shares = joint.join(f"{name} {amount(100 * skims[name])}%" for name in names)
         said.append(
             f"Taken as skims, with this share of sum_of_weights in the files: {shares}. "
             "For files that were not skimmed, remove that key."
@@ -98,8 +104,8 @@ def group_systematics(results: Results) -> str:
     return f"Every Z also has the groups' own systematics, in quadrature: {listed}." * bool(sizes)
 
 
-def chance(value: float) -> str:
-    return "< 1e-9" if value < 1e-9 else f"{value:.2g}"
+def chance(value: float | None) -> str:
+    return "–" if value is None else "< 1e-9" if value < 1e-9 else f"{value:.2g}"
 
 
 def parameters(params: Mapping[str, float]) -> str:

@@ -11,7 +11,8 @@ from hepgrove.study.results import Results
 # By name: the quantity, and its value on the line.
 LEVELS = {"95% CL": ("limit", 1.0), "2σ": ("z", 2.0), "5σ": ("z", 5.0)}
 _WIDEST = 2.5  # A triangle with a side this many times the usual longest one spans a hole.
-_RANGE = 1e-3, 1e3
+_FURTHEST = 20  # Values beyond this factor from a level say no more about where it lies.
+_NO_LIMIT = 1e3
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def values_of(
     for name in part.points:
         limits = (fit := results.fit(name, method, syst)) and fit.strength_limits
         known = results.is_allowed(name, method, syst) is not None
-        found.append(limits[2] if limits else _RANGE[1] if known else None)
+        found.append(limits[2] if limits else _NO_LIMIT if known else None)
     return found
 
 
@@ -80,7 +81,7 @@ def trace(
     from matplotlib.figure import Figure
     from matplotlib.tri import Triangulation
 
-    logs = np.log(np.array(values, dtype=np.float64).clip(*_RANGE))
+    logs = np.log(np.array(values, dtype=np.float64).clip(level / _FURTHEST, level * _FURTHEST))
     usable = [corners for corners in triangles(places) if np.isfinite(logs[corners]).all()]
     if not usable or not np.min(logs[usable]) < np.log(level) < np.max(logs[usable]):
         return []

@@ -31,7 +31,7 @@ def _points(results: Results) -> Iterator[dict[str, Any]]:
             "efficiency": row.s / produced,
             "efficiency_error": row.s_error / produced,
             **row.model_dump(include={"s", "s_error", "b", "b_error", "z", "z_error"}),
-            "cls": fit.cls if fit else 1.0 if allowed else None,
+            "cls": results.cls(row.signal, row.method, row.syst),
             **dict(zip(("limit_low", "limit", "limit_high"), limits[1:4], strict=True)),
             "limit_fb": fit and fit.cross_section_limit_fb,
             "allowed": None if allowed is None else int(allowed),

@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from hepgrove import files
 from hepgrove.errors import HepgroveError
 from hepgrove.events.delphes import open_delphes
+from hepgrove.events.objects import only
 from hepgrove.simulate.lhe import Piece
 from hepgrove.simulate.process import Process
 from hepgrove.simulate.programs import Delphes
@@ -113,8 +114,8 @@ def _checked(job: Job, seed: int, status: int, log: str, output: Path) -> Record
     total, weights = _TOTAL.search(log), np.zeros(0)
     if status == 0 and total:
         with open_delphes(output, "Delphes", {"Event": ["Weight"]}) as reader:
-            events = reader.read(0, reader.n_entries)["Event"]
-        weights = np.asarray(events.layout.content["Weight"], dtype=np.float64)
+            events = only(reader.read(0, reader.n_entries), "Event")
+        weights = np.asarray(events["Weight"], dtype=np.float64)
     is_whole = _LHE_USED_UP in log if job.piece else len(weights) == job.n_events
     if not total or not len(weights) or not is_whole:
         found = _COMPLAINT.search(log)
@@ -123,7 +124,7 @@ def _checked(job: Job, seed: int, status: int, log: str, output: Path) -> Record
             f"{job.output.parent.name}: the simulation failed ({cause}): check the cards, and the "
             f"logs in {job.output.parent}"
         )
-    version = _VERSION.search(log)
+    version, scale = _VERSION.search(log), _FB_PER_MB * (job.piece.scale if job.piece else 1)
     return Record(
         key=job.key,
         first=job.first,
@@ -131,7 +132,7 @@ def _checked(job: Job, seed: int, status: int, log: str, output: Path) -> Record
         events=len(weights),
         seed=seed,
         sum_of_weights=weights.sum(),
-        cross_section_fb=_FB_PER_MB * float(total[1]),
-        cross_section_error_fb=_FB_PER_MB * float(total[2]),
+        cross_section_fb=scale * float(total[1]),
+        cross_section_error_fb=scale * float(total[2]),
         pythia=version[1] if version else "unknown",
     )

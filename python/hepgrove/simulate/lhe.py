@@ -14,10 +14,13 @@ import numpy as np
 
 from hepgrove import files
 from hepgrove.arrays import Array
+from hepgrove.config import quantities
 from hepgrove.errors import HepgroveError, blaming, decoding
 from hepgrove.study.folder import Folder, lasting_digest
 
 _EVENT = re.compile(rb"<event[\s>]")
+_STRATEGY = re.compile(rb"<init[^>]*>\s*(?:\S+\s+){8}(\S+)")
+_WEIGHT = re.compile(rb"<event[^>]*>\s*\S+\s+\S+\s+(\S+)")
 _END = b"</LesHouchesEvents>"
 
 
@@ -29,6 +32,7 @@ class Piece:
     header_end: int
     start: int
     stop: int
+    scale: float  # For Pythia's cross-section.
 
     def write(self, target: Path) -> None:
         with _mapped(self.path) as data, target.open("wb") as file:
@@ -41,6 +45,7 @@ class Events:
     path: Path  # Not compressed.
     starts: Array  # Of each event, then the end of the last.
     key: str
+    scale: float
 
     @classmethod
     def index(cls, given: Path, folder: Folder) -> Self:
@@ -62,16 +67,32 @@ class Events:
                     raise HepgroveError("is cut off, or holds no LHE events: make it again")
                 if data.find(b"<eventgroup", after) >= 0:
                     raise HepgroveError("has event groups, which cannot be showered: give events")
-                return cls(path, np.array([*starts, end]), lasting_digest(np.frombuffer(data, "B")))
+                key = lasting_digest(np.frombuffer(data, "B"))
+                return cls(path, np.array([*starts, end]), key, _scale(data, after, starts))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
     def piece(self, first: int, n: int) -> Piece:
-        return Piece(self.path, *self.starts[[0, first, first + n]].tolist())
+        return Piece(self.path, *self.starts[[0, first, first + n]].tolist(), self.scale)
 
 
 @contextmanager
 def _mapped(path: Path) -> Iterator[mmap.mmap]:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
         yield data
+
+
+def _scale(data: mmap.mmap, init_end: int, starts: list[int]) -> float:
+    """With IDWTUP -2 or -3, the file states its cross-section, net of the negative weights.
+
+    Pythia takes it to be that of the weights' magnitudes, and subtracts those events again.
+    """
+    strategy = _STRATEGY.match(data, data.rfind(b"<init", 0, init_end))
+    if not strategy or int(strategy[1]) not in (-2, -3):
+        return 1.0
+    found = (_WEIGHT.match(data, start) for start in starts)
+    weights = np.array([quantities.number(own[1].decode()) for own in found if own])
+    if weights.sum() <= 0:
+        raise HepgroveError("its weights add up to zero or less: make more events")
+    return float(np.abs(weights).sum() / weights.sum())

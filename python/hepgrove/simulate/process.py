@@ -20,7 +20,8 @@ from hepgrove.tables import formats
 MAX_POINTS = 10_000
 _PLACEHOLDER = re.compile(r"\$\{([^}\n]*)\}")
 _NAME = re.compile(r"(?<![\w.])(?!(?:and|or|not)\b)[A-Za-z_]\w*\b(?!\s*\()")
-_DIRECTIVE = re.compile(r"^[!#]\s*(role|group|require):\s*(.*?)\s*$", re.MULTILINE | re.IGNORECASE)
+_DIRECTIVE = re.compile(r"(?mi)^ *[!#] *(role|group|require|branching_ratio) *[:=] *(.*?) *$")
+_FORCED_DECAY = re.compile(r"(?mi)^\s*\d+:(\d+:)?(onMode|offIf|oneChannel)")
 _LHE_ENDINGS = re.compile(r"\.lhef?(\.gz)?$", re.IGNORECASE)
 Point = Mapping[str, float]
 
@@ -55,8 +56,29 @@ class Process:
         folder = (cards[-1] if cards else path).absolute().parent
         return cls(name, "\n".join(texts), spectrum and read_text(spectrum), lhe, folder)
 
+    @property
+    def settings(self) -> list[str]:
+        """The card's lines that Pythia acts on."""
+        return [line.strip() for line in self.card.splitlines() if line.strip()[:1] not in "!#"]
+
     def directives(self, key: str) -> list[str]:
         return [value for own, value in _DIRECTIVE.findall(self.card) if own.lower() == key]
+
+    @property
+    def branching_ratio(self) -> float:
+        """What Pythia's cross-section leaves out: it knows only its own processes' decays."""
+        with blaming(self.name):
+            if given := self.directives("branching_ratio"):
+                try:
+                    return quantities.fraction(given[-1])
+                except ValueError as error:
+                    raise HepgroveError(f"branching_ratio: {error}") from None
+            if (self.slha or self.lhe) and _FORCED_DECAY.search(self.card):
+                raise HepgroveError(
+                    "the card forces decays, which Pythia's cross-section leaves out for SLHA and "
+                    "LHE input: add a line like '! branching_ratio: 0.0146'"
+                )
+        return 1.0
 
     @property
     def parameters(self) -> list[str]:

@@ -23,6 +23,7 @@ class About(BaseModel, frozen=True):
     role: Literal["signal", "background"]
     group: str | None
     k_factor: float
+    branching_ratio: float
     parameters: dict[str, float]
 
     def save(self, place: Path) -> None:
@@ -51,17 +52,14 @@ class Simulated:
     def cross_section(self) -> tuple[float, float]:
         """In fb, with its error: the mean of Pythia's estimates, by the events behind each."""
         records = self.records.values()
-        n = sum(record.requested for record in records)
-        error = math.hypot(
-            *(record.requested * record.cross_section_error_fb for record in records)
-        )
-        return math.fsum(
-            record.requested * record.cross_section_fb for record in records
-        ) / n, error / n
+        scale = self.about.branching_ratio / sum(record.requested for record in records)
+        total = math.fsum(record.requested * record.cross_section_fb for record in records)
+        errors = (record.requested * record.cross_section_error_fb for record in records)
+        return scale * total, scale * math.hypot(*errors)
 
     @property
     def entry(self) -> dict[str, object]:
-        about = self.about.model_dump(exclude={"format"})
+        about = self.about.model_dump(exclude={"format", "branching_ratio"})
         return {
             **{key: value for key, value in about.items() if value and value != 1},
             "cross_section": f"{self.cross_section[0]:.6g} fb",

@@ -75,6 +75,7 @@ def simulate(
         "_".join([request.name or process.name, *map("{:.12g}".format, p.values())])
         for p in allowed
     ]
+    abouts = [_about(process, request, point) for point in allowed]
     delphes = Delphes.find()
     detector = delphes.detector(request.detector)
     with working_in(output, executor) as (folder, workers):
@@ -90,7 +91,7 @@ def simulate(
         for name, point in zip(names, allowed, strict=True):
             own, place = process.at(point), folder.root / name
             key = lasting_digest(
-                own.card, own.slha, lhe and lhe.key, [*detector.values()], request.seed
+                own.settings, own.slha, lhe and lhe.key, [*detector.values()], request.seed
             )
             done = list(samples.finished(place).values())
             if any(record.key != key for record in done):
@@ -105,8 +106,8 @@ def simulate(
                 jobs.append(
                     Job(delphes, own, detector, piece, key, part.start, len(part), seeds, file)
                 )
-        for name, point in zip(names, allowed, strict=True):
-            _about(process, request, point).save(folder.root / name)
+        for name, about in zip(names, abouts, strict=True):
+            about.save(folder.root / name)
         found = _run(jobs, folder.root, workers)
     asked = tuple(sample for sample in found if sample.name in names)
     return Simulation(Path(output, samples.ENTRIES), asked, len(points) - len(allowed))
@@ -132,6 +133,7 @@ def _about(process: Process, request: Request, point: Point) -> About:
         role=role or ("signal" if point or process.slha else "background"),
         group=request.group or group,
         k_factor=request.k_factor,
+        branching_ratio=process.at(point).branching_ratio,
         parameters=dict(point),
     )
 

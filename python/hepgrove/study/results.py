@@ -241,13 +241,20 @@ class Results(_Record):
         row = self.get(signal, method, syst)
         return self._index[1].get((row.signal, row.method, row.syst))
 
+    def cls(
+        self, signal: str, method: str | None = None, syst: float | None = None
+    ) -> float | None:
+        """The expected CLs, which is 1 if no signal is left."""
+        if fit := self.fit(signal, method, syst):
+            return fit.cls
+        return 1.0 if self.get(signal, method, syst).s <= 0 else None
+
     def is_allowed(
         self, signal: str, method: str | None = None, syst: float | None = None
     ) -> bool | None:
         """Whether the point is expected to survive at 95% CL. None if that is not known."""
-        if fit := self.fit(signal, method, syst):
-            return fit.cls >= 0.05
-        return True if self.get(signal, method, syst).s <= 0 else None
+        cls = self.cls(signal, method, syst)
+        return None if cls is None else cls >= 0.05
 
     @property
     def compared(self) -> tuple[str, ...]:

@@ -58,7 +58,7 @@ def fit(points: Labelled, seed: int, folder: Folder, executor: Executor) -> Fitt
         twin = Surrogate(assembled(fold, (np.arange(2.0), np.arange(2.0))))
         scores[folds == fold] = twin.predict(points.x[folds == fold]).score
     known = ~np.isnan(scores)
-    final = assembled(-1, calibration.curve(scores[known], points.allowed[known]))
+    final = assembled(-1, calibration.logistic(scores[known], points.allowed[known]))
     rows = np.random.default_rng(0).permutation(len(x))[:1000]
     return Fitted(final, scores, rows, _own_scores(members[-1], x[rows]))
 

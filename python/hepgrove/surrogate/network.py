@@ -14,13 +14,13 @@ import numpy as np
 
 from hepgrove.arrays import Bools, Floats
 
-PIECES = 32
+PIECES = 24
 CURVES = 2  # Of each input.
 _HIDDEN = (96, 48)
 _BATCH, _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 256, 40, 600, 30_000
 _RATE, _WARM_UP_STEPS, _DECAY = 0.02, 200, 0.05
-# The L1 penalty on the first two layers is this over the root of the number of points.
-_SPARSITY = 0.02
+# L1 penalties, over the root of the number of points: on the first two layers, and on bends.
+_SPARSITY, _STIFFNESS = 0.016, 0.04
 
 
 @dataclass(frozen=True)
@@ -100,13 +100,16 @@ def fit(x: Floats, labels: Bools, pieces: Pieces, seed: int) -> Network:
     for weights, own_decay in zip(network.weights, decay.weights, strict=True):
         weights[:], own_decay[:] = rng.normal(0, len(weights) ** -0.5, weights.shape), _DECAY
     sparse = slice(network.rises.size + network.weights[0].size)
-    penalty = _SPARSITY / len(x) ** 0.5
+    sparsity, stiffness = (size / len(x) ** 0.5 for size in (_SPARSITY, _STIFFNESS))
     values, slope = network.values, gradient.values
     mean, square = np.zeros((2, len(values)), np.float32)
     steps = steps_for(len(x))
     for step, rows in zip(range(1, steps + 1), _batches(len(x), rng), strict=False):
         network.gradient(pieces.shares(x[rows]), labels[rows], gradient)
-        slope[sparse] += penalty * np.sign(values[sparse])
+        slope[sparse] += sparsity * np.sign(values[sparse])
+        bends = stiffness * np.sign(np.diff(network.rises, axis=1))
+        gradient.rises[:, 1:] += bends
+        gradient.rises[:, :-1] -= bends
         slope += 1e-12  # Keeps the averages clear of subnormal numbers, which are slow.
         mean += 0.1 * (slope - mean)
         square += 0.01 * (slope * slope - square)

@@ -49,7 +49,7 @@ def fit(points: Labelled, seed: int, settings: ForestSettings) -> Fitted:
                 trees = Forest.from_model(forest, points.names)
             tried.append(GridPoint(trees=size, depth=depth, max_features=width, accuracy=accuracy))
     known = ~np.isnan(scores)
-    curve = calibration.curve(scores[known], points.allowed[known])
+    curve = calibration.by_shares(scores[known], points.allowed[known])
     rows = np.random.default_rng(0).permutation(len(scores))[:1000]
     model = graph.build(points.names, points.x, curve, trees)
     return Fitted(model, scores, rows, trees.predict(points.x[rows]), tuple(tried))

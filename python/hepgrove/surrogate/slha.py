@@ -4,6 +4,7 @@ import gzip
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Self, TypeAlias
@@ -119,11 +120,9 @@ def _spelt(block: str, indices: Indices) -> str:
 
 
 def _number(text: bytes, block: str, indices: Indices) -> float:
-    try:
-        if math.isfinite(value := float(text.replace(b"d", b"e"))):
+    with suppress(ValueError):  # The quick way, which would also take 1_000.
+        if math.isfinite(value := float(text)) and b"_" not in text:
             return value
-    except ValueError:
-        pass
     try:
         return quantities.number(text.decode(errors="replace"))
     except ValueError as error:

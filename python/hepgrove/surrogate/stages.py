@@ -25,7 +25,7 @@ from hepgrove.tables import arrow
 
 POINTS, ANSWERS, SUMMARY = "points.parquet", "answers.parquet", "surrogate.json"
 MAX_POINTS = 5_000_000
-_FEWEST_OF_A_KIND = 5
+_FEWEST_OF_A_KIND = 3
 
 
 def load_labelled(
@@ -95,7 +95,8 @@ def train(
 
     known = ~np.isnan(fitted.scores)
     tested = replace(points, x=points.x[known], allowed=points.allowed[known])
-    chances = calibration.cross_fitted(fitted.scores[known], tested.allowed)
+    calibrator = calibration.by_shares if forest else calibration.logistic
+    chances = calibration.cross_fitted(calibrator, fitted.scores[known], tested.allowed)
     key = digest(fitted.graph, points.x, points.allowed)
     stored = [{**_columns(points), "allowed": points.allowed.astype(np.int8)}]
     outputs = {

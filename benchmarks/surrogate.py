@@ -88,11 +88,8 @@ def active(table: Any, work: Path) -> None:
         )
         known = np.append(known, answers.choose(models[1], x[known], x, 2000))
     for n in (16_000, 32_000):
-        print_row(
-            n,
-            f"{np.mean(trained(pool[:n], work / 'random').predict(test).allowed == test.allowed):.1%}",
-            "",
-        )
+        said = trained(pool[:n], work / "random").predict(test)
+        print_row(n, f"{np.mean(said.allowed == test.allowed):.1%}", "")
 
 
 def large(table: Any, work: Path) -> None:

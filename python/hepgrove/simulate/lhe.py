@@ -74,7 +74,8 @@ class Events:
         return len(self.starts) - 1
 
     def piece(self, first: int, n: int) -> Piece:
-        return Piece(self.path, *self.starts[[0, first, first + n]].tolist(), self.scale)
+        header_end, start, stop = self.starts[[0, first, first + n]].tolist()
+        return Piece(self.path, header_end, start, stop, self.scale)
 
 
 @contextmanager

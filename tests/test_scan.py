@@ -152,6 +152,9 @@ def test_contours_follow_an_exponential_and_stay_among_the_points():
     # The L's empty corner lies within the points' hull.
     far = np.vstack(contours.trace(places, [np.exp(-(x + y) / 4) for x, y in places], np.exp(-2.1)))
     assert far.min(axis=1).max() < 3.5
+    refined = {*product(range(0, 17, 4), repeat=2), *product(range(4, 9), repeat=2)}
+    (line,) = contours.trace([*refined], [np.exp(x / 8) for x, _ in refined], 2)
+    assert np.ptp(line[:, 1]) == 16
     assert contours.trace([(0, 0), (1, 1), (2, 2)], [1, 3, 9], 2) == []
     assert contours.trace([(0, 0), (1, 0), (0, 1)], [1, 3, None], 2) == []
 
@@ -166,6 +169,13 @@ def test_a_surrogate_learns_a_scans_exclusion(tmp_path):
     truth = [results.is_allowed(name) for name in results.signals]
     assert np.mean(said.allowed == truth) > 0.85
     assert said.confidence.max() < 0.99
+
+
+def test_a_region_without_background_still_gives_a_report(tmp_path):
+    keys = plane(tmp_path, GRID[2:6], learners=[], regions={"r": ["a > 3.5", "b > 2"]})
+    results = scan(tmp_path, keys, report=True)
+    assert results.is_allowed("p_2_3") is None
+    assert "no simulated background" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_a_stored_scan_opens():
@@ -185,6 +195,7 @@ def test_a_stored_scan_opens():
         ({}, {"scan": {"train": "p_1_00"}}, "scan: unknown signal 'p_1_00'"),
         ({}, {"scan": {"axes": ["x", "z"]}}, "unknown parameter that varies 'z'"),
         ({}, {"scan": {"mode": "parametric"}, "define": {"x": "a + b"}}, "both a parameter and"),
+        ({}, {"scan": {"models": "out"}}, "the scan would replace"),
         ({}, {"scan": {"models": "nowhere"}}, "nowhere holds no results.json"),
     ],
 )

@@ -104,13 +104,14 @@ def test_other_detectors(tmp_path, detector, settings):
 
 
 def test_it_resumes_with_the_same_events_and_every_file_has_its_own(tmp_path):
-    (first,) = make("zz", tmp_path, events=30, events_per_file=20)
+    (first,) = make("zz", tmp_path, events=30, events_per_file=20, k_factor=1.4)
     lost, kept = first.records
     met, stamp = read_events(lost)["MissingET"].MET.tolist(), kept.stat().st_mtime_ns
     lost.unlink()
     with Executor("futures", workers=2) as pool:
         (more,) = simulate("ZZ", tmp_path, executor=pool, events="5e1", events_per_file=20).samples
     assert [record.events for record in more.records.values()] == [20, 10, 20]
+    assert more.entry["k_factor"] == 1.4
     assert kept.stat().st_mtime_ns == stamp
     values = [read_events(path)["MissingET"].MET.tolist() for path in more.records]
     assert values[0] == met
@@ -119,10 +120,12 @@ def test_it_resumes_with_the_same_events_and_every_file_has_its_own(tmp_path):
         make("zz", tmp_path, events=50, seed=1)
 
 
-@pytest.mark.parametrize("strategy", [-4, -3])
+@pytest.mark.parametrize("strategy", [-4, -3, 4])
 def test_lhe_events_with_negative_weights_are_each_used_once(tmp_path, strategy):
     signs = np.where(np.arange(90) % 5 == 0, -1, 1)
-    text = lhe_text(signs * (2.5 / signs.mean() if strategy == -4 else 1), strategy, 2.5)
+    signs = abs(signs) if strategy > 0 else signs
+    size = {-4: 2.5 / signs.mean(), -3: 1, 4: 2.5 / signs.sum()}[strategy]
+    text = lhe_text(signs * size, strategy, 2.5)
     source, options = tmp_path / "drell yan.lhe.gz", {"card": tmp_path / "card.cmnd"}
     source.write_bytes(gzip.compress(text.replace("\n", "\r\n").encode()))
     options["card"].write_text("\ufeffPartonLevel:MPI = off\r\n! Role: Background\r\n")
@@ -175,12 +178,18 @@ def test_points_come_from_ranges_and_tables(tmp_path):
         ("zz", {"card": "Beams:eCMM = 1"}, "not found in settings.*Beams:eCMM"),
         ("zz", {"card": "WeakDoubleBoson:ffbar2gmZgmZ = off"}, "no process switched on"),
         ("stop", {"card": "24:onMode = off", "grid": ["m_stop=600", "m_lsp=1"]}, "branching_ratio"),
+        ("zz", {"card": "15:onMode = off"}, "branching_ratio"),
+        ("wino", {"card": "23:onMode = on", **WINO}, "branching_ratio"),
+        ("zz", {"card": "Main:subrun = 1"}, "subruns"),
+        ("zz", {"card": "include = more.cmnd"}, "over 5 deep"),
+        ("unit.lhe", {}, "states 2.5 pb, but its weights have a mean of 1"),
         ("cut.lhe", {}, "cut.lhe: is cut off"),
     ],
 )
 def test_mistakes_are_named(tmp_path, monkeypatch, source, options, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "cut.lhe").write_text(lhe_text([1, 1], 3, 1)[:-50])
+    (tmp_path / "unit.lhe").write_text(lhe_text([1] * 9, -4, 2.5))
     (tmp_path / "more.cmnd").write_text(options.get("card", ""))
     with pytest.raises(HepgroveError, match=message):
         make(source, tmp_path / "sim", **{"events": 5, **options, "card": "more.cmnd"})
@@ -201,3 +210,7 @@ def test_a_stored_folder_goes_on_and_a_study_can_amend_its_samples(tmp_path):
     (tmp_path / "study.yaml").write_text(json.dumps(study | {"samples": {"zz": {"K_factor": 2}}}))
     found = pipeline.select(tmp_path / "study.yaml", tmp_path / "out").cutflows.samples["zz"]
     assert found.cutflow[0].expected == pytest.approx(2 * made.cross_section[0], rel=1e-5)
+    one_file = {"files": "sim[[]1]/zz/*5.root"}
+    (tmp_path / "study.yaml").write_text(json.dumps(study | {"samples": {"zz": one_file}}))
+    found = pipeline.select(tmp_path / "study.yaml", tmp_path / "out").cutflows.samples["zz"]
+    assert found.cutflow[0].expected == pytest.approx(made.cross_section[0], rel=1e-5)

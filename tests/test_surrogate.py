@@ -133,6 +133,21 @@ def test_suggestions_lie_along_the_whole_border(trained, tmp_path):
     ).tolist() == [2000]
 
 
+@pytest.mark.parametrize("tied", [False, True])
+def test_suggestions_follow_a_log_scale_and_a_line(tmp_path, tied):
+    a = np.random.default_rng(0).uniform(-8, 0, 60)
+    table = pd.DataFrame({"a": a, "b": a - 20} if tied else {"a": 10**a}).assign(allowed=a < -6)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    surrogate_pipeline.train(tmp_path / "t.csv", tmp_path, forest={"trees": [30]}, report=False)
+    known = table.to_numpy(np.float32)[:, :-1]
+    answers.suggest(Surrogate.load(tmp_path), known, [], 5, 0, tmp_path / "n.csv")
+    found = pd.read_csv(tmp_path / "n.csv").a.to_numpy()
+    assert (found if tied else np.log10(found)) == pytest.approx([-6] * 5, abs=0.5)
+    table.rename(columns={"allowed": "ruled_out"}).to_csv(tmp_path / "t.csv")
+    with pytest.raises(HepgroveError, match="1 could mean either"):
+        points.read_labelled(tmp_path / "t.csv", "ruled_out", None)
+
+
 def test_the_papers_forest_is_scikit_learns_best_out_of_bag(tmp_path):
     table = toy(0, 1500)[0].sort_values(["M1", "M3"])
     table.to_parquet(tmp_path / "t.parquet")
@@ -176,6 +191,7 @@ def test_labels_and_files_as_people_give_them(tmp_path):
         ("a,allowed\n1,1\n2,0.7\n", "row 2 has '0.7'"),
         ("a,b,allowed\n1,1,1\n2,2,0\n3,x,0\n", "column 'b' holds 'x'"),
         ("a,allowed\n1,1\n,0\n", "t.csv:2: 'a' is empty"),
+        ("model,file,allowed\n1,a.slha,1\n", "both 'file' and columns of numbers"),
         ("a,allowed\n1,1\n2,1\n", "2 allowed and 0 excluded"),
     ],
 )

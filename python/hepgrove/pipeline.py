@@ -136,7 +136,7 @@ def scan(
     from hepgrove.scan import stage as scanning
 
     plan = _prepared(study, for_search=True)
-    plane = scanning.prepare(plan)
+    plane = scanning.prepare(plan, Path(output))
     with working_in(output, executor) as (folder, workers):
         results = scanning.scan(
             plane, plan, selecting.select(plan, folder, workers), folder, workers

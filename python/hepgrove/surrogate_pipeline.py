@@ -69,5 +69,6 @@ def _require_free(output: Path, source: Path, *signs: Path) -> None:
     ours = [(output / name).resolve() for name in (stages.POINTS, stages.ANSWERS)]
     if source.resolve() in ours:
         raise HepgroveError(f"{source} would be overwritten: give another folder to -o")
-    if any(sign.exists() for sign in signs):
+    is_foreign = not (output / ".hepgrove").exists() and any(path.exists() for path in ours)
+    if is_foreign or any(sign.exists() for sign in signs):
         raise HepgroveError(f"{output} holds other results: give another folder to -o")

@@ -87,8 +87,11 @@ def with_included(data: Any, folder: Path) -> Any:
     key = keys.get("samples", "samples")
     if not isinstance(own := data.get(key) or {}, dict):
         return data
-    changed = {name: samples[name] | _lowered(own[name]) for name in own.keys() & samples.keys()}
-    return data | {key: own | samples | changed}
+    for name in own.keys() & samples.keys():
+        if "files" in (changes := _lowered(own[name])):
+            samples[name].pop("sum_of_weights", None)  # It was that of other files.
+        samples[name] |= changes
+    return data | {key: own | samples}
 
 
 def _lowered(section: Any) -> dict[str, Any]:

@@ -44,7 +44,8 @@ def significance(
         "norm": LogNorm(0.04, 100),
         "linewidths": np.where(trained, 1.6, 0),
     }
-    ax.scatter(x, y, size, colours, marker="s", edgecolors="k", alpha=0.6, zorder=3, **style)
+    if not np.isnan(colours).all():
+        ax.scatter(x, y, size, colours, marker="s", edgecolors="k", alpha=0.6, zorder=3, **style)
     for place, value in zip(part.places, z, strict=True) if len(x) <= _MOST_LABELLED else ():
         text = "–" if value is None else f"{value:.{0 if value >= 10 else 1}f}"
         ax.text(place[0], place[1], text, ha="center", va="center", fontsize=7.5, zorder=4)

@@ -140,11 +140,17 @@ def show_scan(results: Results) -> None:
 
 
 def show_simulation(simulation: "Simulation") -> None:
-    table = _table(["Sample", "Role"], ["Files", "Events", "Cross-section, fb"])
+    table = _table(["Sample", "Role"], ["Files", "Events", "Cross-section, fb", "k"])
     for sample in simulation.samples:
         sizes = f"{len(sample.records):,}", f"{sample.events:,}"
         value, error = sample.cross_section
-        table.add_row(sample.name, sample.about.role, *sizes, f"{value:.4g} ± {error:.2g}")
+        table.add_row(
+            sample.name,
+            sample.about.role,
+            *sizes,
+            f"{value:.4g} ± {error:.2g}",
+            f"{sample.about.k_factor:g}",
+        )
     skipped = [f"Left out, as the card requires: {simulation.skipped} point(s)."]
     _console().print(table, *skipped * bool(simulation.skipped), sep="\n")
 

@@ -10,7 +10,7 @@ from hepgrove.study.results import Results
 
 # By name: the quantity, and its value on the line.
 LEVELS = {"95% CL": ("limit", 1.0), "2σ": ("z", 2.0), "5σ": ("z", 5.0)}
-_WIDEST = 2.5  # A triangle with a side this many times the usual longest one spans a hole.
+_WIDEST = 2.5  # A triangle this many times the spacing at all its corners spans a hole.
 _FURTHEST = 20  # Values beyond this factor from a level say no more about where it lies.
 _NO_LIMIT = 1e3
 
@@ -71,7 +71,9 @@ def triangles(places: Sequence[Sequence[float]]) -> Array:
         return np.zeros((0, 3), dtype=np.intp)
     corners = scaled[found]
     longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
-    return np.asarray(found[longest <= _WIDEST * np.median(longest)])
+    spacing = np.full(len(scaled), np.inf)  # The size of the smallest triangle at each point.
+    np.minimum.at(spacing, found, longest[:, np.newaxis])
+    return np.asarray(found[longest <= _WIDEST * spacing[found].max(axis=1)])
 
 
 def trace(

@@ -64,11 +64,15 @@ def of_benchmarks(
     ]
 
 
+def finished_folder(plan: Plan) -> Path:
+    return plan.study.path.parent / Path(str(plan.study.scan.models)).expanduser()
+
+
 def of_finished(plan: Plan) -> tuple[list[Scorer], Source]:
     """Those of another study's folder, and the events that they were trained on."""
     study = plan.study
     with blaming(f"{study.path.name}: scan.models"):
-        finished = Finished.open(study.path.parent / Path(str(study.scan.models)).expanduser())
+        finished = Finished.open(finished_folder(plan))
         old, now = finished.results, settings_of(plan)
         for key in _SHARED_SETTINGS:
             if _plain(old.settings.get(key)) != _plain(now[key]):

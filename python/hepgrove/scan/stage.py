@@ -1,9 +1,10 @@
 """The scan: models for the plane, then every point by itself."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from hepgrove.config.schema import require_distinct
-from hepgrove.errors import blaming
+from hepgrove.errors import HepgroveError, blaming
 from hepgrove.execution.executor import Executor
 from hepgrove.scan import outputs, parametric, point, scorers
 from hepgrove.scan.plane import Plane
@@ -21,10 +22,12 @@ from hepgrove.study.versions import versions
 _SECONDS_PER_CHOICE = 0.1
 
 
-def prepare(plan: Plan) -> Plane:
+def prepare(plan: Plan, output: Path) -> Plane:
     """Check what can be checked before the selection."""
     with blaming(plan.study.path.name):
         require_distinct([*plan.learners, *plan.regions, BEST_REGION], "methods or regions")
+        if plan.study.scan.models and scorers.finished_folder(plan).resolve() == output.resolve():
+            raise HepgroveError(f"scan.models: the scan would replace {output}: give another -o")
         plane = Plane.of(plan.study)
         if plan.study.scan.mode == "parametric":
             parametric.learners_of(plan, plane)

@@ -19,7 +19,6 @@ from hepgrove.errors import HepgroveError, blaming, decoding
 from hepgrove.study.folder import Folder, lasting_digest
 
 _EVENT = re.compile(rb"<event[\s>]")
-_STRATEGY = re.compile(rb"<init[^>]*>\s*(?:\S+\s+){8}(\S+)")
 _WEIGHT = re.compile(rb"<event[^>]*>\s*\S+\s+\S+\s+(\S+)")
 _END = b"</LesHouchesEvents>"
 
@@ -85,15 +84,25 @@ def _mapped(path: Path) -> Iterator[mmap.mmap]:
 
 
 def _scale(data: mmap.mmap, init_end: int, starts: list[int]) -> float:
-    """With IDWTUP -2 or -3, the file states its cross-section, net of the negative weights.
-
-    Pythia takes it to be that of the weights' magnitudes, and subtracts those events again.
-    """
-    strategy = _STRATEGY.match(data, data.rfind(b"<init", 0, init_end))
-    if not strategy or int(strategy[1]) not in (-2, -3):
+    """From Pythia's cross-section to that which the file states."""
+    init = data[data.rfind(b"<init", 0, init_end) : init_end].partition(b">")[2].decode().split()
+    strategy, n_processes = map(int, init[8:10])
+    if strategy not in (-2, -3, -4, 4):
         return 1.0
     found = (_WEIGHT.match(data, start) for start in starts)
     weights = np.array([quantities.number(own[1].decode()) for own in found if own])
     if weights.sum() <= 0:
         raise HepgroveError("its weights add up to zero or less: make more events")
-    return float(np.abs(weights).sum() / weights.sum())
+    if abs(strategy) != 4:
+        # XSECUP is net of the negative weights, and Pythia would subtract them again.
+        return float(np.abs(weights).sum() / weights.sum())
+    # Pythia takes the mean weight. POWHEG leaves XSECUP at 1 or -1.
+    stated = sum(map(quantities.number, init[10 : 10 + 4 * n_processes : 4]))
+    slack = 0.1 + 5 * weights.std() / len(weights) ** 0.5 / weights.mean()
+    for scale in (1, len(weights)):  # MadGraph's weights may add up to it instead.
+        if stated <= 0 or stated == 1 or abs(scale * weights.mean() / stated - 1) < slack:
+            return scale
+    raise HepgroveError(
+        f"it states {stated:g} pb, but its weights have a mean of {weights.mean():g}: make it "
+        "again with 'event_norm = average'"
+    )

@@ -20,8 +20,12 @@ from hepgrove.tables import formats
 MAX_POINTS = 10_000
 _PLACEHOLDER = re.compile(r"\$\{([^}\n]*)\}")
 _NAME = re.compile(r"(?<![\w.])(?!(?:and|or|not)\b)[A-Za-z_]\w*\b(?!\s*\()")
-_DIRECTIVE = re.compile(r"(?mi)^ *[!#] *(role|group|require|branching_ratio) *[:=] *(.*?) *$")
-_FORCED_DECAY = re.compile(r"(?mi)^\s*\d+:(\d+:)?(onMode|offIf|oneChannel)")
+_DIRECTIVE = re.compile(r"(?mi)^\s*[!#][ \t]*(role|group|require|branching.ratio)[ \t]*[:=](.*)")
+_DECAY = re.compile(r"(?mi)^\s*(\d+):(?:\d+:)?(?:on|off)(?:Mode|If|Pos|Neg|eChannel)")
+_RESONANCES = {6, *range(23, 26), *range(32, 43)}
+_INCLUDE = re.compile(r"(?mi)^[ \t]*include[ \t=]+(\S+).*")
+_SUBRUN = re.compile(r"(?mi)^\s*Main:subrun")
+_DEEPEST_INCLUDE = 5
 _LHE_ENDINGS = re.compile(r"\.lhef?(\.gz)?$", re.IGNORECASE)
 Point = Mapping[str, float]
 
@@ -45,13 +49,17 @@ class Process:
         cards = [path, more] if more else [path]
         if _LHE_ENDINGS.search(path.name):
             lhe, cards = path, cards[1:]
-        texts = list(map(read_text, cards))
-        named_slha = None
+        texts = list(map(_card_text, cards))
+        named_slha = named_lhe = None
         for card, text in zip(cards, texts, strict=True):
             named_slha = _file_under("SLHA:file", text, card) or named_slha
             # Every job would otherwise shower the same first events of that file.
-            lhe = lhe or _file_under("Beams:LHEF", text, card)
-        spectrum = slha or named_slha
+            named_lhe = _file_under("Beams:LHEF", text, card) or named_lhe
+        spectrum, lhe = slha or named_slha, lhe or named_lhe
+        added = texts[-1] if more else ""
+        new_spectrum = path.parent == CARDS and (slha or _file_under("SLHA:file", added, path))
+        if cards[:1] == [path] and (new_spectrum or _DECAY.search(added)):
+            texts[0] = re.sub("(?i)branching.ratio", "", texts[0])  # It was for other decays.
         name = _LHE_ENDINGS.sub("", path.name) if lhe == path else path.stem
         folder = (cards[-1] if cards else path).absolute().parent
         return cls(name, "\n".join(texts), spectrum and read_text(spectrum), lhe, folder)
@@ -62,21 +70,23 @@ class Process:
         return [line.strip() for line in self.card.splitlines() if line.strip()[:1] not in "!#"]
 
     def directives(self, key: str) -> list[str]:
-        return [value for own, value in _DIRECTIVE.findall(self.card) if own.lower() == key]
+        found = _DIRECTIVE.findall(self.card)
+        return [value.strip() for own, value in found if own[:4].lower() == key[:4]]
 
     @property
     def branching_ratio(self) -> float:
-        """What Pythia's cross-section leaves out: it knows only its own processes' decays."""
+        """What Pythia's cross-section leaves out: most forced decays."""
         with blaming(self.name):
             if given := self.directives("branching_ratio"):
                 try:
                     return quantities.fraction(given[-1])
                 except ValueError as error:
                     raise HepgroveError(f"branching_ratio: {error}") from None
-            if (self.slha or self.lhe) and _FORCED_DECAY.search(self.card):
+            forced = {*map(int, _DECAY.findall(self.card))}
+            if forced - _RESONANCES or (forced and (self.slha or self.lhe)):
                 raise HepgroveError(
-                    "the card forces decays, which Pythia's cross-section leaves out for SLHA and "
-                    "LHE input: add a line like '! branching_ratio: 0.0146'"
+                    "the card forces decays that Pythia's cross-section leaves out: add a line "
+                    "like '! branching_ratio: 0.0146' to it, or to a --card"
                 )
         return 1.0
 
@@ -161,6 +171,15 @@ def _values(text: str) -> list[float]:
 
 def _as_table(point: Point) -> dict[str, np.ndarray]:
     return {name: np.array([value]) for name, value in point.items()}
+
+
+def _card_text(path: Path, depth: int = 0) -> str:
+    """With the cards that it includes in place, so that an edit to those shows too."""
+    if _SUBRUN.search(text := read_text(path)):
+        raise HepgroveError(f"{path}: subruns would all get one seed: give each a card of its own")
+    if depth > _DEEPEST_INCLUDE:
+        raise HepgroveError(f"{path}: includes go over {_DEEPEST_INCLUDE} deep: join the cards")
+    return _INCLUDE.sub(lambda line: _card_text(path.parent / line[1], depth + 1), text)
 
 
 def _file_under(setting: str, text: str, card: Path) -> Path | None:

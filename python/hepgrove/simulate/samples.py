@@ -1,7 +1,7 @@
 """The folder of a simulation: a subfolder per sample, and ``samples.yaml`` for studies."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self, TypeVar
@@ -25,6 +25,13 @@ class About(BaseModel, frozen=True):
     k_factor: float
     branching_ratio: float
     parameters: dict[str, float]
+
+    def updated(self, place: Path, given: Collection[str]) -> Self:
+        """What an earlier call has set stays, unless it is `given` again."""
+        if not finished(place) or not (place / _ABOUT).exists():
+            return self
+        kept = {"role", "group", "k_factor"} - {*given}
+        return self.model_copy(update=_load(About, place / _ABOUT).model_dump(include=kept))
 
     def save(self, place: Path) -> None:
         files.write_bytes(place / _ABOUT, self.model_dump_json(indent=1).encode())

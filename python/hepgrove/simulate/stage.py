@@ -41,7 +41,7 @@ class Request(Schema):
     name: Name | None = None
     role: Annotated[Literal["signal", "background"] | None, BeforeValidator(lowered)] = None
     group: str | None = None
-    k_factor: Factor = 1.0
+    k_factor: Factor | None = None
     seed: int = 0
     events_per_file: Count = 5000
 
@@ -107,7 +107,7 @@ def simulate(
                     Job(delphes, own, detector, piece, key, part.start, len(part), seeds, file)
                 )
         for name, about in zip(names, abouts, strict=True):
-            about.save(folder.root / name)
+            about.updated(folder.root / name, request.model_fields_set).save(folder.root / name)
         found = _run(jobs, folder.root, workers)
     asked = tuple(sample for sample in found if sample.name in names)
     return Simulation(Path(output, samples.ENTRIES), asked, len(points) - len(allowed))
@@ -132,7 +132,7 @@ def _about(process: Process, request: Request, point: Point) -> About:
     return About(
         role=role or ("signal" if point or process.slha else "background"),
         group=request.group or group,
-        k_factor=request.k_factor,
+        k_factor=request.k_factor or 1.0,
         branching_ratio=process.at(point).branching_ratio,
         parameters=dict(point),
     )

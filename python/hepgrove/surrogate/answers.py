@@ -1,7 +1,6 @@
 """Answers for new points, and the points that are most worth simulating next."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -97,22 +96,22 @@ def choose(surrogate: Surrogate, known: Floats, pool: Floats, n: int) -> Array:
 
 def _random_points(known: Floats, n: int, seed: int) -> Floats:
     """Each parameter follows its own distribution. In a plane, they stay among the known points."""
-    from scipy.spatial import Delaunay, QhullError
+    from scipy.spatial import Delaunay
 
     rng, columns = np.random.default_rng(seed), []
+    varying = np.ptp(known, axis=0) > 0
+    mean, spread = known[:, varying].mean(axis=0), known[:, varying].std(axis=0)
+    some = (rng.permutation(known)[:5000, varying] - mean) / spread
+    if np.linalg.matrix_rank(some, rtol=1e-4) < varying.sum():  # Tied together, as on a line.
+        first, second = rng.choice(known, (2, n)).astype(np.float64)
+        return np.asarray(first + rng.random((n, 1)) * (second - first), dtype=np.float32)
     for values in known.T:
         distinct, counts = np.unique(values, return_counts=True)
-        if len(distinct) <= 2:  # A sign or a switch.
-            columns.append(rng.choice(values, n))
-            continue
         ranks = np.cumsum(counts) - counts / 2
         drawn = np.interp(rng.uniform(ranks[0], ranks[-1], n), ranks, distinct)
-        columns.append(drawn.round(3 - int(np.floor(np.log10(np.ptp(distinct))))))
+        columns.append(drawn if len(distinct) > 2 else rng.choice(values, n))  # A sign or a switch.
     pool = np.column_stack(columns).astype(np.float32)
-    varying = np.ptp(known, axis=0) > 0
     if 2 <= varying.sum() <= _MOST_HULL_DIMENSIONS:
-        spread = known[:, varying].std(axis=0)
-        with suppress(QhullError):  # The points lie on a line.
-            hull = Delaunay(rng.permutation(known)[:5000, varying] / spread)
-            pool = pool[hull.find_simplex(pool[:, varying] / spread) >= 0]
+        hull = Delaunay(some, qhull_options="QJ")
+        pool = pool[hull.find_simplex((pool[:, varying] - mean) / spread) >= 0]
     return pool

@@ -22,6 +22,8 @@ _ROW_NUMBERS = re.compile(r"column_\d+|__index_level_\d+__|unnamed: \d+|index|id
 _LIKE_A_NUMBER = re.compile(r"[-+−]?[\d.,]+([eEdD][-+]?\d+)?")
 _YES_OR_NO = {"1": True, "1.0": True, "1,0": True, "true": True, "yes": True}
 _YES_OR_NO |= {"0": False, "0.0": False, "0,0": False, "false": False, "no": False}
+_EXCLUDED = re.compile(r"(is.?)?excluded", re.I)
+_NEGATIVE = re.compile(r"exc|rule|forb|disal|veto|rej|fail|dead|kill|bad|invalid|no[tn]|unal", re.I)
 _VERDICTS = {"allowed": True, "excluded": False}
 
 
@@ -124,6 +126,12 @@ def read_labelled(path: Path, label: str, names: Sequence[str] | None) -> Labell
         allowed, notes = _labels(table[label], label)
         has_columns = {*map(str.lower, names or ())} <= {*map(str.lower, others)}
         of_files = FILE_COLUMN in map(str.lower, others) and not (has_columns and numeric)
+        is_pmssm = {*map(str.lower, slha.PMSSM)} <= {*map(str.lower, numeric)}
+        if FILE_COLUMN in map(str.lower, others) and numeric and not names and not is_pmssm:
+            raise HepgroveError(
+                f"it has both '{FILE_COLUMN}' and columns of numbers, like '{numeric[0]}': remove "
+                "one kind, or name the parameters with --features"
+            )
         if of_files:
             chosen = list(names or slha.PMSSM)
         else:
@@ -154,13 +162,18 @@ def _is_numeric(column: Any) -> bool:
 
 def _labels(column: Any, name: str) -> tuple[Bools, list[str]]:
     """A yes means allowed, unless the column's name says otherwise."""
-    inverted = "exclu" in name.lower() and not re.match("not|non|un", name.lower())
+    inverted = bool(_EXCLUDED.fullmatch(name))
     meanings = {text: yes != inverted for text, yes in _YES_OR_NO.items()} | _VERDICTS
     texts = [str(cell).lower() for cell in column.to_pylist()]
     if bad := next((row for row, text in enumerate(texts, 1) if text not in meanings), None):
         raise HepgroveError(
             f"row {bad} has '{texts[bad - 1]}' under '{name}': write 1 or 0, or allowed or excluded"
         )
-    said = inverted and not {*texts} <= {*_VERDICTS}
-    notes = [f"Under '{name}', 1 is taken as excluded."] * said
+    has_numbers = not {*texts} <= {*_VERDICTS}
+    if has_numbers and not inverted and _NEGATIVE.search(name):
+        raise HepgroveError(f"1 could mean either under '{name}': name it 'allowed' or 'excluded'")
+    meaning = "excluded" if inverted else "allowed"
+    notes = [f"Under '{name}', 1 is taken as {meaning}."] * (
+        has_numbers and name.lower() != "allowed"
+    )
     return np.array([meanings[text] for text in texts], dtype=bool), notes

@@ -1,7 +1,8 @@
 """One coffea processor per analysis."""
 
+from hepgrove.processors.dijet import Dijet
 from hepgrove.processors.registry import make_analysis
 from hepgrove.processors.stop import Stop
 from hepgrove.processors.trilepton import Trilepton
 
-__all__ = ["Stop", "Trilepton", "make_analysis"]
+__all__ = ["Dijet", "Stop", "Trilepton", "make_analysis"]

@@ -7,7 +7,7 @@ from hepgrove.learn.folds import assign_folds
 from hepgrove.learn.registry import LEARNERS, make_learner
 from hepgrove.learn.weights import Untrainable, training_weights
 
-TREES = [name for name in LEARNERS if name != "cuts"]
+TREES = [name for name in LEARNERS if name not in ("cuts", "dense_network")]
 NAMES = ["a", "Jet[0].PT", "c", "d"]
 RNG = np.random.default_rng(0)
 Y = RNG.random(4000) < 0.3

@@ -10,6 +10,7 @@ from hepgrove._version import VERSION as __version__
 from hepgrove.errors import HepgroveError
 
 if TYPE_CHECKING:
+    from hepgrove import anomaly as anomaly
     from hepgrove import processors as processors
     from hepgrove.config.load import load_study as load_study
     from hepgrove.events import kernels as kernels
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from hepgrove.surrogate.model import Surrogate as Surrogate
 
 _MODULES = {
+    "anomaly": "hepgrove.anomaly",
     "kernels": "hepgrove.events.kernels",
     "objects": "hepgrove.events.objects",
     "processors": "hepgrove.processors",

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
 _MOST_LISTED = 25
 
@@ -70,3 +73,14 @@ def decoding(what: str) -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise HepgroveError(f"is damaged in {what} ({cause}): copy or make it again") from error
+
+
+def require_optional(module: str, extra: str) -> None:
+    """Without importing it."""
+    if find_spec(module) is None:
+        raise HepgroveError(f"this needs {module}: install it with pip install 'hepgrove[{extra}]'")
+
+
+def optional_module(module: str, extra: str) -> Any:
+    require_optional(module, extra)
+    return import_module(module)

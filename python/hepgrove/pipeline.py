@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hepgrove.config.load import load_study
 from hepgrove.config.schema import Study
@@ -15,6 +16,9 @@ from hepgrove.study import train as training
 from hepgrove.study.folder import Folder, working_in
 from hepgrove.study.plan import Plan, prepare
 from hepgrove.study.results import Results, Tuning
+
+if TYPE_CHECKING:
+    from hepgrove.anomaly.records import AnomalyResults
 
 
 def select(
@@ -145,6 +149,28 @@ def scan(
             from hepgrove.report import scan_page
 
             scan_page.write_report(plan.study.path.name, results, folder, workers)
+        return results
+
+
+def anomaly(
+    study: Study | PathLike,
+    output: PathLike,
+    *,
+    executor: Executor | None = None,
+    report: bool = True,
+) -> "AnomalyResults":
+    """Search without a signal model, as the study's section ``anomaly`` says."""
+    from hepgrove.anomaly import request, stage
+
+    asked = request.Request.of(study if isinstance(study, Study) else load_study(study))
+    with working_in(output, executor) as (folder, workers):
+        results = stage.search(
+            asked, selecting.select(asked.plan, folder, workers), folder, workers
+        )
+        if report:
+            from hepgrove.report import anomaly_page
+
+            anomaly_page.write_report(asked.plan.study.path.name, results, folder, workers)
         return results
 
 

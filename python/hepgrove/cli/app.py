@@ -30,6 +30,7 @@ _STAGES = {
     "evaluate": "Select and train, then write results.json.",
     "report": "Bring every stage up to date, then write report.html and the plots.",
     "scan": "Search at every point of a mass plane, and draw the contours.",
+    "anomaly": "Search for a resonance without a signal model.",
     "export": "Select and train, then write ROOT trees and histograms.",
 }
 
@@ -175,6 +176,9 @@ def _run_stage(
         elif stage == "scan":
             terminal.show_scan(pipeline.scan(study, output, executor=executor))
             print(f"Table: {folder.scan_table}\nReport: {folder.report}")
+        elif stage == "anomaly":
+            terminal.show_anomaly(pipeline.anomaly(study, output, executor=executor))
+            print(f"Results: {folder.anomaly}\nReport: {folder.report}")
         elif stage == "train":
             terminal.show_training(pipeline.train(study, output, executor=executor), folder)
         else:

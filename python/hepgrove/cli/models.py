@@ -63,12 +63,12 @@ def predict(
     tree: Tree = None,
 ) -> None:
     """Copy a table with a model's scores added. Columns are matched by name."""
-    from hepgrove.forest.forest import Forest
     from hepgrove.forest.predict import predict_table
+    from hepgrove.learn.models import load_model
 
     if output.suffix.lower() == ".root" and output.exists() and output.samefile(table):
         raise HepgroveError(f"{output} is the input too, and may hold more: give another name")
-    forest = Forest.load(model, split_names(features))
+    forest = load_model(model, split_names(features))
     name = name or ("margin" if margin else "score")
     n_rows = predict_table(forest, table, output, tree=tree, name=name, margin=margin)
     print(f"Wrote {n_rows:,} rows to {output}")

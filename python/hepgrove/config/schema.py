@@ -88,7 +88,7 @@ Marker = Annotated[float, Field(allow_inf_nan=True), BeforeValidator(_marker)]
 
 
 class Sample(Schema):
-    role: Annotated[Literal["signal", "background"], BeforeValidator(lowered)]
+    role: Annotated[Literal["signal", "background", "data"], BeforeValidator(lowered)]
     files: Texts
     cross_section: Annotated[float | None, BeforeValidator(quantities.cross_section)] = None  # fb
     k_factor: Factor = 1.0
@@ -100,11 +100,16 @@ class Sample(Schema):
 
     @model_validator(mode="after")
     def _can_be_normalised(self) -> Self:
-        if self.cross_section is None and (not self.weight_column or self.sum_of_weights):
+        is_counted = self.weight_column or self.role == "data" or self.is_hdf5
+        if self.cross_section is None and (not is_counted or self.sum_of_weights):
             raise ValueError("'cross_section' is missing: add it")
         if self.tree and self.weight is None:
             raise ValueError("'tree' is for tables, with 'weight'; for Delphes, set settings.tree")
         return self
+
+    @property
+    def is_hdf5(self) -> bool:
+        return all(file.lower().endswith((".h5", ".hdf5", ".hdf")) for file in self.files)
 
     @property
     def weight_column(self) -> str | None:
@@ -179,6 +184,7 @@ class Study(Schema):
     curves: Signals = False
     fit: Annotated[BinnedFit | None, BeforeValidator(_switch_or_section)] = None
     scan: Annotated[ScanSettings, BeforeValidator(lambda given: given or {})] = ScanSettings()
+    anomaly: dict[str, Any] = Field(default_factory=dict)  # `hepgrove anomaly` checks it.
     include: Texts | None = None  # Files of more samples, which `load_study` has added.
     preset: Annotated[Literal["default", "paper"], BeforeValidator(lowered)] = "default"
     folds: int = Field(default=5, ge=2, le=100)
@@ -254,6 +260,10 @@ class Study(Schema):
     @property
     def backgrounds(self) -> list[str]:
         return [name for name, sample in self.samples.items() if sample.role == "background"]
+
+    @property
+    def data(self) -> list[str]:
+        return [name for name, sample in self.samples.items() if sample.role == "data"]
 
     @property
     def is_of_tables(self) -> bool:

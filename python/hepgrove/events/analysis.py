@@ -74,6 +74,8 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
     features: ClassVar[Sequence[str]] = ()
     spectators: ClassVar[Sequence[str]] = ()  # Stored and usable in cuts, but not trained on.
     extended: ClassVar[Sequence[str]] = ()  # More features, computed if `settings.extended`.
+    optional: ClassVar[Mapping[str, Sequence[str]]] = {}  # Yet more, by the setting that adds them.
+    feature_sets: ClassVar[Mapping[str, Sequence[str]]] = {}  # Names for a study's `features`.
     labels: ClassVar[Mapping[str, str]] = {}  # Axis titles, in matplotlib's notation.
 
     def __init__(self, /, **settings: Any) -> None:
@@ -87,8 +89,12 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
 
     @property
     def columns(self) -> tuple[str, ...]:
-        extended = self.extended if self.settings.extended else ()
-        return (*self.features, *self.spectators, *extended)
+        more = (own for setting, own in self.on_demand.items() if getattr(self.settings, setting))
+        return (*self.features, *self.spectators, *(name for own in more for name in own))
+
+    @property
+    def on_demand(self) -> Mapping[str, Sequence[str]]:
+        return {"extended": self.extended, **self.optional}
 
     @abstractmethod
     def branches(self) -> Branches | Iterable[tuple[str, Sequence[str]]]:
@@ -159,7 +165,8 @@ def _refuse_non_finite(events: Events, first_entry: int) -> None:
     for name, collection in events.items():
         layout = collection.layout
         for leaf, content in zip(layout.content.fields, layout.content.contents, strict=True):
-            if content.dtype.kind == "f" and not (finite := np.isfinite(content.data)).all():
+            values = content.to_backend_array()
+            if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
                 place = np.nonzero(~finite)[0][0]
                 entry = first_entry + np.searchsorted(layout.offsets.data, place, "right") - 1
                 raise HepgroveError(
@@ -173,8 +180,11 @@ def _from_nanoevents(events: Any, name: str, leaves: Sequence[str]) -> ak.Array:
         spellings = [f"{name}/{name}.{leaf}", f"{name}.{leaf}"]
         if field := next((field for field in spellings if field in events.fields), None):
             values = events[field]
-        elif name in events.fields and leaf in events[name].fields:
-            values = events[name][leaf]
+        elif (
+            name in events.fields
+            and (own := leaf.replace("[", "_").rstrip("]")) in events[name].fields
+        ):
+            values = events[name][own]  # DelphesSchema calls Tau[5] Tau_5.
         else:
             raise HepgroveError(f"has no branch '{name}.{leaf}', which the analysis needs")
         values = ak.without_parameters(ak.materialize(values))

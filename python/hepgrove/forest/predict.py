@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from hepgrove.errors import HepgroveError, blaming
-from hepgrove.forest.forest import Forest
 from hepgrove.tables import formats
+
+if TYPE_CHECKING:
+    from hepgrove.learn.models import Model
 
 
 def predict_table(
-    forest: Forest,
+    forest: "Model",
     table: Path,
     output: Path,
     *,

@@ -16,6 +16,7 @@ from hepgrove.config.base import Schema
 from hepgrove.config.schema import Number
 from hepgrove.errors import HepgroveError
 from hepgrove.forest.forest import Forest
+from hepgrove.learn.models import Model
 from hepgrove.learn.weights import Untrainable, training_weights
 from hepgrove.stats.groups import Groups
 
@@ -59,6 +60,7 @@ class Task:
     syst: float
     names: list[str]
     seed: int
+    marker: float = np.nan  # What stands for a missing value in `x`.
 
 
 class Learner(ABC):
@@ -77,6 +79,7 @@ class Learner(ABC):
     # What tuning tries: each parameter's ends, both int or both float, and whether on a log scale.
     space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {}
     threshold: ClassVar[float | None] = None  # On the margin, if training settles the cut too.
+    stops_early: ClassVar[bool] = False  # Whether its margins' scale varies from fit to fit.
     microseconds_per_event: ClassVar[float]  # Roughly. Slow fits start first.
 
     def __init__(self, params: Mapping[str, Any] | None = None, *, preset: str = "default") -> None:
@@ -115,7 +118,7 @@ class Learner(ABC):
         syst: float = 0.0,
         groups: Groups | None = None,
         missing: float | None = None,
-    ) -> Forest:
+    ) -> Model:
         """Train on one thread, so that the model does not depend on the machine.
 
         `weights` are expected events. With a `missing` marker, `x` may hold NaN, and the model
@@ -130,25 +133,28 @@ class Learner(ABC):
         for members in (labels, ~labels):  # The yields stay those with the negative weights.
             if (total := physical[members].sum()) > 0:
                 expected[members[keep]] *= total / physical[members & keep].sum()
+        marker = np.nan
         if missing is not None:
-            marker = np.float32(_BELOW_ALL if np.isnan(missing) else missing)
+            marker = float(np.float32(_BELOW_ALL if np.isnan(missing) else missing))
             rows[np.isnan(rows)] = marker
         groups = (groups or Groups.plain(labels))[keep]
-        task = Task(rows, labels[keep], used[keep], expected, groups, syst, [*feature_names], seed)
+        task = Task(
+            rows, labels[keep], used[keep], expected, groups, syst, [*feature_names], seed, marker
+        )
         with threadpool_limits(1):
             model = self.fit_prepared(task)
-        if missing is None:
+        if missing is None or not isinstance(model, Forest):
             return model
         form = model.form
         for nodes, _ in form.trees:
             nodes["missing_left"] = marker <= nodes["value"]
         return Forest.from_form(form)
 
-    def fit_prepared(self, task: Task) -> Forest:
+    def fit_prepared(self, task: Task) -> Model:
         return self.train(task)
 
     @abstractmethod
-    def train(self, task: Task) -> Forest: ...
+    def train(self, task: Task) -> Model: ...
 
 
 class TreeParams(Schema):

@@ -1,20 +1,24 @@
-"""SHAP values of any forest that we train, through the shap package's plain tree format."""
+"""SHAP values of forests, through the shap package's plain tree format, and of networks."""
 
 import numpy as np
 
 from hepgrove.arrays import Array, Floats
 from hepgrove.forest.forest import Forest
+from hepgrove.learn.models import Model
 
 # The share of a leaf that no reference event reaches. At zero, SHAP would divide by it.
 _LEAST_COVER = 1e-9
+_SAMPLED_REFERENCES = 200
 
 
-def shap_values(model: Forest, x: Floats, reference: Floats) -> tuple[Floats, Floats]:
+def shap_values(model: Model, x: Floats, reference: Floats) -> tuple[Floats, Floats]:
     """Each feature's part in each event's margins, and the margins' mean over `reference`.
 
     The shapes are (events, features, outputs) and (outputs,); the parts and the mean add up to the
     margin. A feature that is left out is averaged over the `reference` events that reach its node.
     """
+    if not isinstance(model, Forest):
+        return _sampled(model, x, reference[:_SAMPLED_REFERENCES])
     import shap
 
     form = model.form
@@ -25,6 +29,19 @@ def shap_values(model: Forest, x: Floats, reference: Floats) -> tuple[Floats, Fl
         values.append(explainer.shap_values(x.astype(np.float64), check_additivity=False))
         means.append(np.ravel(explainer.expected_value)[0])
     return np.stack(values, axis=-1), np.array(means)
+
+
+def _sampled(model: Model, x: Floats, reference: Floats) -> tuple[Floats, Floats]:
+    """Each reference event turns into each of `x`, a feature at a time, in a random order."""
+    values, rng = np.zeros(x.shape), np.random.default_rng(0)
+    for start in reference:
+        rows = np.tile(start, (len(x), 1))
+        before = model.margin(rows)
+        for feature in rng.permutation(x.shape[1]):
+            rows[:, feature] = x[:, feature]
+            values[:, feature] += (after := model.margin(rows)) - before
+            before = after
+    return values[..., np.newaxis] / len(reference), np.array([model.margin(reference).mean()])
 
 
 def _plain_tree(nodes: Array, reference: Floats) -> dict[str, Array]:

@@ -7,6 +7,7 @@ from hepgrove.errors import resolve
 from hepgrove.learn.adaboost import AdaBoost
 from hepgrove.learn.base import Learner
 from hepgrove.learn.cuts import Cuts
+from hepgrove.learn.dense_network import DenseNetwork
 from hepgrove.learn.hist_gb import HistGB
 from hepgrove.learn.lightgbm import LightGBM
 from hepgrove.learn.random_forest import RandomForest
@@ -15,6 +16,7 @@ from hepgrove.learn.xgboost import XGBoost
 LEARNERS: dict[str, type[Learner]] = {
     "adaboost": AdaBoost,
     "cuts": Cuts,
+    "dense_network": DenseNetwork,
     "hist_gb": HistGB,
     "lightgbm": LightGBM,
     "random_forest": RandomForest,

@@ -14,6 +14,7 @@ from hepgrove.study.results import Cutflows, Results, Tuning, format_z
 from hepgrove.study.train import Training
 
 if TYPE_CHECKING:
+    from hepgrove.anomaly.records import AnomalyResults
     from hepgrove.simulate.stage import Simulation
     from hepgrove.surrogate.records import Assessment
 
@@ -170,3 +171,21 @@ def show_assessment(found: "Assessment") -> None:
     if found.out_of_range:
         said.append(f"{found.out_of_range:,} points lie outside the training range.")
     _console().print(table, *said, *found.notes, sep="\n")
+
+
+def show_anomaly(results: "AnomalyResults") -> None:
+    from hepgrove.report import anomaly_words
+
+    console = _console()
+    if ideal := results.idealised:
+        table = _table(["Method", "Features"], ["Noise", "Injected", "SIC at 40%", "68% band"])
+        for curve in ideal.curves:
+            case, injected = curve.case, anomaly_words.injected(curve.case, ideal)
+            table.add_row(
+                case.method, case.features, str(case.noise), injected, *anomaly_words.sic(curve)
+            )
+        console.print(anomaly_words.setup(ideal), table, "", sep="\n")
+    for hunt in results.hunts:
+        console.print(f"Hunt, {hunt.name}: {anomaly_words.outcome(hunt)}")
+    for note in results.notes:
+        console.print(note)

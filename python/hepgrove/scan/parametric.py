@@ -44,19 +44,24 @@ def with_inputs(x: Floats, values: Floats) -> Floats:
 
 
 def learners_of(plan: Plan, plane: Plane) -> dict[str, Learner]:
-    """The tree learners. Cuts cannot depend on the masses, and are found for benchmarks."""
+    """All but cuts, which cannot depend on the masses and are found for benchmarks."""
     if taken := {*plan.features} & {*inputs_at(plane, plane.trainable[0])}:
         raise HepgroveError(f"'{min(taken)}' is both a parameter and a feature: rename one")
     found = {}
     for method, learner in plan.learners.items():
-        if (count := learner.tree_count) is None:
+        if learner.threshold is not None:
             continue
         if learner.per_systematic:
             raise HepgroveError(
                 f"learners.{method}: a parametric scan has no one Z to train for: remove "
                 "'objective' and 'early_stopping_rounds'"
             )
-        more = {} if count in learner.given else {count: _MORE_TREES * learner.params[count]}
+        count = learner.tree_count
+        more = (
+            {count: _MORE_TREES * learner.params[count]}
+            if count and count not in learner.given
+            else {}
+        )
         found[method] = learner.with_params(more)
     return found
 

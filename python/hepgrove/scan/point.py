@@ -12,8 +12,8 @@ from hepgrove import files
 from hepgrove.arrays import Array, Floats
 from hepgrove.config.cuts import Region
 from hepgrove.errors import blaming
-from hepgrove.forest.forest import Forest
 from hepgrove.learn.base import require_finite
+from hepgrove.learn.models import Model, load_model
 from hepgrove.scan import parametric
 from hepgrove.scan.scorers import Scorer
 from hepgrove.stats.thresholds import Cut, Scan, best_cut, passes, scans_without
@@ -88,8 +88,8 @@ def evaluate(point: Point) -> None:
 
 
 @lru_cache(maxsize=64)
-def _models(scorer: Scorer) -> list[Forest]:
-    return [Forest.load(path) for path in scorer.models]
+def _models(scorer: Scorer) -> list[Model]:
+    return [load_model(path) for path in scorer.models]
 
 
 def _choice(

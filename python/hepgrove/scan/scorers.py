@@ -97,5 +97,7 @@ def of_finished(plan: Plan) -> tuple[list[Scorer], Source]:
 def _plain(setting: object) -> object:
     """As it is after a trip through JSON, and without what an earlier version did not store."""
     if isinstance(setting, dict):
-        return {key: value for key, value in setting.items() if key != "extended"} or None
+        return {
+            key: value for key, value in setting.items() if key not in ("extended", "constituents")
+        } or None
     return list(setting) if isinstance(setting, tuple) else setting

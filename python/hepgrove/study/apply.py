@@ -103,6 +103,8 @@ def _groups(study: Study, finished: Finished) -> dict[str, Group]:
 
 def _require_clear_samples(study: Study, old: Results) -> None:
     for name, sample in study.samples.items():
+        if sample.role == "data":
+            raise HepgroveError(f"samples.{name}: only 'hepgrove anomaly' takes data: remove it")
         if name in old.samples and old.samples[name].role != sample.role:
             raise HepgroveError(
                 f"samples.{name}: the study has a {old.samples[name].role} of that name: rename it"

@@ -15,12 +15,13 @@ from hepgrove.events.delphes import open_delphes
 from hepgrove.processors.own import Script
 from hepgrove.study.folder import Folder, digest, lasting_digest
 from hepgrove.study.inputs import InputFile, identity_of
+from hepgrove.study.olympics import OlympicsReader
 from hepgrove.study.table_samples import TableReader
 from hepgrove.tables import arrow
 
 # Delphes files are split by size, which is known without opening them.
 PART_BYTES = 128_000_000
-Selector: TypeAlias = Analysis[Any] | TableReader
+Selector: TypeAlias = Analysis[Any] | TableReader | OlympicsReader
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Part:
 
 def fingerprint(selector: Selector) -> str:
     """Changes with a processor's settings or source, or that of the user's modules that it uses."""
-    if isinstance(selector, TableReader):
+    if not isinstance(selector, Analysis):
         return digest(astuple(selector))
     kinds = [kind for kind in type(selector).__mro__ if issubclass(kind, Analysis)]
     paths = dict.fromkeys(Path(str(sys.modules[kind.__module__].__file__)) for kind in kinds)
@@ -53,7 +54,7 @@ def helper_keys(analysis: Analysis[Any] | None) -> dict[str, str]:
 def split(selector: Selector, files: Sequence[InputFile], folder: Folder) -> Iterator[Part]:
     source = fingerprint(selector)
     for file in files:
-        whole = isinstance(selector, TableReader)
+        whole = not isinstance(selector, Analysis)
         n_parts = 1 if whole else math.ceil(file.identity.size / PART_BYTES)
         for number in range(n_parts):
             # A table has no UUID to tell it from another of the same name, size and date.
@@ -80,11 +81,11 @@ def select_part(part: Part) -> None:
 
 def _chunks(part: Part) -> Iterator[Chunk]:
     selector, path = part.selector, part.file.path
-    if isinstance(selector, TableReader):
+    if not isinstance(selector, Analysis):
         yield from selector.chunks(path)
     else:
         yield from _selected(selector, part)
-    if identity_of(path, is_table=isinstance(selector, TableReader)) != part.file.identity:
+    if identity_of(path, is_table=not isinstance(selector, Analysis)) != part.file.identity:
         raise HepgroveError(f"{path}: changed during the run: run again once it is complete")
 
 

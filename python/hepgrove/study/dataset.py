@@ -10,9 +10,9 @@ import numpy as np
 
 from hepgrove.arrays import Array, Bools, Floats
 from hepgrove.errors import HepgroveError
-from hepgrove.forest.forest import Forest
 from hepgrove.learn.base import Learner
 from hepgrove.learn.folds import assign_folds
+from hepgrove.learn.models import Model
 from hepgrove.stats.groups import Groups
 from hepgrove.study.plan import Plan
 from hepgrove.study.results import SampleSummary
@@ -96,7 +96,7 @@ class Source:
         parts = [table.read(*names) for table in self.tables]
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
-    def fit(self, learner: Learner, rows: Bools, share: float, syst: float | None) -> Forest:
+    def fit(self, learner: Learner, rows: Bools, share: float, syst: float | None) -> Model:
         """Train on some `rows`, which stand for all since they are a random `share` of them."""
         data = load(self)
         return learner.fit(

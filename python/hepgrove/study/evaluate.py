@@ -11,6 +11,7 @@ from hepgrove.execution.executor import Executor
 from hepgrove.forest.forest import Forest
 from hepgrove.learn import cuts
 from hepgrove.learn.margins import signal_margin
+from hepgrove.learn.models import Model, load_model
 from hepgrove.stats import separation
 from hepgrove.stats.thresholds import Cut, Scan, passes, threshold_for_yield
 from hepgrove.study import dataset, explain
@@ -87,7 +88,7 @@ def _evaluate(
             scores = training.scores[signal, variant.name].read("margin", "training_margin")
             own = _count(variant, systs, scores["margin"], source, summaries, folder)
             if (signal, variant.name) in training.unlike:
-                final = Forest.load(folder.model(signal, variant.name))
+                final = load_model(folder.model(signal, variant.name))
                 own = _with_own_thresholds(own, final, scores["training_margin"], data)
             learned += own
             diagnostics.append(_diagnose(signal, variant.name, scores, data))
@@ -138,7 +139,7 @@ def _count(
 
 
 def _with_own_thresholds(
-    rows: list[Result], final: Forest, seen: Array, data: Dataset
+    rows: list[Result], final: Model, seen: Array, data: Dataset
 ) -> list[Result]:
     """Where the final model keeps as much of its training signal as the folds' models do."""
     scan = Scan.of(signal_margin(final, data.x), data.is_signal, data.weights)

@@ -8,8 +8,8 @@ import numpy as np
 
 from hepgrove.arrays import Array
 from hepgrove.execution.executor import Executor
-from hepgrove.forest.forest import Forest
 from hepgrove.learn.explain import shap_values
+from hepgrove.learn.models import load_model
 from hepgrove.learn.weights import training_weights
 from hepgrove.stats.separation import ks_distance
 from hepgrove.study import dataset
@@ -99,7 +99,7 @@ def _explain(job: Job) -> None:
     for fold in np.unique(data.folds[chosen]):
         rows = chosen[data.folds[chosen] == fold]
         reference = data.x[draw(data.folds != fold, _REFERENCE_EVENTS, replace=True)]
-        values, means = shap_values(Forest.load(job.models[fold]), data.x[rows], reference)
+        values, means = shap_values(load_model(job.models[fold]), data.x[rows], reference)
         parts += [
             {
                 "sample": arrow.text_column(source.samples, data.sample[rows]),

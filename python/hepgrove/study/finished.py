@@ -10,8 +10,8 @@ import numpy as np
 
 from hepgrove.arrays import Array, Floats
 from hepgrove.errors import HepgroveError
-from hepgrove.forest.forest import Forest
 from hepgrove.learn.margins import signal_margin
+from hepgrove.learn.models import Model, load_model
 from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder
 from hepgrove.study.results import Result, Results, SampleSummary
@@ -64,19 +64,19 @@ class Finished:
         features, n_folds, seed = (settings[key] for key in ("features", "folds", "seed"))
         return Source.assemble(signal, summaries, tables, features, n_folds, seed)
 
-    def models(self, signal: str) -> Iterator[tuple[list[Forest], list[Result]]]:
+    def models(self, signal: str) -> Iterator[tuple[list[Model], list[Result]]]:
         """Each set of fold models that was trained for `signal`, and the results that it gave."""
         rows = [r for r in self.results.results if r.signal == signal and r.fold_thresholds]
         for name, own in groupby(rows, key=lambda row: row.model or row.method):
             folds = range(self.results.settings["folds"])
-            yield [Forest.load(self.folder.model(signal, name, fold)) for fold in folds], list(own)
+            yield [load_model(self.folder.model(signal, name, fold)) for fold in folds], list(own)
 
     def seen(self, signal: str) -> Seen:
         tables = {name: self.table(name) for name in self.results.samples}
         return Seen(self.source(signal, self.results.samples, tables))
 
 
-def held_out_margins(models: list[Forest], x: Floats, folds: Array) -> Floats:
+def held_out_margins(models: list[Model], x: Floats, folds: Array) -> Floats:
     margins = np.empty(len(x), dtype=np.float32)
     for fold, model in enumerate(models):
         margins[folds == fold] = signal_margin(model, x[folds == fold])

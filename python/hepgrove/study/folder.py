@@ -76,6 +76,7 @@ class Folder:
         self.results = root / "results.json"
         self.scan_table = root / "scan.csv"
         self.contours = root / "contours.csv"
+        self.anomaly = root / "anomaly.json"
         self.report = root / "report.html"
         self.histograms = root / "root" / "histograms.root"
         self.script = root / "models" / "analysis.frozen.py"

@@ -37,14 +37,20 @@ def find_inputs(study: Study) -> dict[str, tuple[InputFile, ...]]:
             for path in paths:
                 earlier = owners.setdefault(os.path.realpath(path), [])
                 # Signals are never added up, so two of them may share events.
-                if name in earlier or (earlier and not {name, *earlier} <= {*study.signals}):
+                # An HDF5 table's labels share its rows out between the roles.
+                rivals = [
+                    n for n in earlier if not sample.is_hdf5 or study.samples[n].role == sample.role
+                ]
+                if name in earlier or (rivals and not {name, *rivals} <= {*study.signals}):
                     problems.append(
                         f"{place}: {path} is listed twice, here and under '{earlier[-1]}', so its "
                         "events would count twice: list it once"
                     )
                 earlier.append(name)
                 try:
-                    identities[path] = identity_of(path, is_table=sample.weight is not None)
+                    identities[path] = identity_of(
+                        path, is_table=sample.weight is not None or sample.is_hdf5
+                    )
                 except (HepgroveError, OSError) as error:
                     problems.append(describe(error))
         files = map(InputFile, identities, short_labels(list(identities)), identities.values())

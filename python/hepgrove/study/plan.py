@@ -10,7 +10,7 @@ from hepgrove.errors import HepgroveError, blaming
 from hepgrove.events.analysis import Analysis
 from hepgrove.learn.base import Learner
 from hepgrove.learn.registry import make_learner
-from hepgrove.processors import make_analysis
+from hepgrove.processors import Dijet, make_analysis
 from hepgrove.study.columns import Recipe, choose_features, refuse_reserved
 from hepgrove.study.inputs import InputFile, find_inputs, refuse_copies
 from hepgrove.tables import formats
@@ -68,6 +68,8 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
             with blaming(f"learners.{method.name}"):
                 learner = make_learner(method.learner, method.params, preset=study.preset)
             learners[method.name] = learner
+        if not isinstance(analysis, Dijet) and any(s.is_hdf5 for s in study.samples.values()):
+            raise HepgroveError("HDF5 files of the LHC Olympics need 'analysis: dijet'")
         if for_search:
             _require_search(study)
     inputs = find_inputs(study)
@@ -79,10 +81,12 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
     weights = [sample.weight_column for sample in study.samples.values() if sample.weight_column]
     sets = {}
     if analysis:
-        offered = [*analysis.features, *analysis.spectators, *analysis.extended]
+        offered = [*analysis.features, *analysis.spectators]
+        offered += [name for own in analysis.on_demand.values() for name in own]
         sets["default"] = [*analysis.features]
         if analysis.extended:
             sets["extended"] = [*analysis.features, *analysis.extended]
+        sets |= {name: [*own] for name, own in analysis.feature_sets.items()}
     else:
         offered = _table_columns(study, inputs, weights)
     with blaming(study.path.name):
@@ -93,8 +97,8 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
             with blaming(f"regions.{name}"):
                 regions[name] = Region.parse(cuts, [*offered, *recipe.defined])
         used = {*features, *recipe.uses, *(n for cuts in regions.values() for n in cuts.columns)}
-        if analysis and used & {*analysis.extended}:
-            analysis = _analysis(study, extended=True)
+        if analysis and (on := [key for key, own in analysis.on_demand.items() if used & {*own}]):
+            analysis = _analysis(study, **dict.fromkeys(on, True))
         given = analysis.columns if analysis else tuple(name for name in offered if name in used)
         plan = Plan(study, analysis, given, recipe, features, learners, regions, inputs)
         refuse_reserved(plan.columns, weights)
@@ -120,6 +124,10 @@ def _table_columns(
 
 
 def _require_search(study: Study) -> None:
+    if study.data:
+        raise HepgroveError(
+            f"samples.{study.data[0]}: only 'hepgrove anomaly' takes data: remove it"
+        )
     for role, samples in (("signal", study.signals), ("background", study.backgrounds)):
         if not samples:
             raise HepgroveError(f"no sample has 'role: {role}': add one, or use 'hepgrove select'")

@@ -29,7 +29,7 @@ class CutCount(Count):
 
 
 class SampleSummary(_Record):
-    role: Literal["signal", "background"]
+    role: Literal["signal", "background", "data"]
     group: str
     files: int
     cross_section_fb: float  # With the k-factor.

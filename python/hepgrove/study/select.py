@@ -17,6 +17,7 @@ from hepgrove.study import chunks
 from hepgrove.study.chunks import Part
 from hepgrove.study.columns import Recipe
 from hepgrove.study.folder import Folder, Output, digest
+from hepgrove.study.olympics import OlympicsReader
 from hepgrove.study.plan import Plan
 from hepgrove.study.results import CutCount, Cutflows, SampleSummary
 from hepgrove.study.table_samples import TableReader
@@ -72,6 +73,8 @@ def select(plan: Plan, folder: Folder, executor: Executor) -> Selection:
 
 def _selector(plan: Plan, name: str) -> chunks.Selector:
     sample = plan.study.samples[name]
+    if plan.analysis and sample.is_hdf5:
+        return OlympicsReader(plan.given, sample.role, plan.analysis.settings.jet_pt)
     if plan.analysis and sample.weight is None:
         return plan.analysis
     return TableReader(plan.given, sample.weight_column, sample.tree, plan.study.missing)

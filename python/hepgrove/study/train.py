@@ -9,9 +9,9 @@ import numpy as np
 
 from hepgrove.errors import blaming
 from hepgrove.execution.executor import Executor
-from hepgrove.forest.forest import Forest
 from hepgrove.learn.base import Learner, require_finite
 from hepgrove.learn.margins import aligned, signal_margin
+from hepgrove.learn.models import load_model
 from hepgrove.learn.weights import Untrainable, training_weights
 from hepgrove.study import dataset, trials
 from hepgrove.study.dataset import Source
@@ -129,7 +129,9 @@ def _plan_fits(
         return Fit(source, learners[place], variant.syst, fold, reference, cached, seconds)
 
     final = fit(None, None)
-    scales_differ = len(set(keys)) > 1 or variant.learner.per_systematic
+    scales_differ = (
+        len(set(keys)) > 1 or variant.learner.per_systematic or variant.learner.stops_early
+    )
     reference = final if scales_differ and variant.learner.threshold is None else None
     return [*(fit(fold, reference) for fold in range(source.n_folds)), final]
 
@@ -145,7 +147,7 @@ def _fit(fit: Fit) -> None:
         reason = str(error)
     else:
         if fit.reference and fit.reference.model.exists():
-            model = aligned(model, Forest.load(fit.reference.model), data.x[seen & data.is_signal])
+            model = aligned(model, load_model(fit.reference.model), data.x[seen & data.is_signal])
         model.save(fit.model)
         if fit.fold is not None:
             # Its own fold, then one that it was trained on, for the overtraining check.

@@ -1,0 +1,67 @@
+"""Selected events as an experiment would record them: all of one weight, in a random order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from hepgrove.arrays import Array, Floats
+from hepgrove.errors import HepgroveError
+from hepgrove.learn.base import require_finite
+from hepgrove.study.dataset import event_hashes
+from hepgrove.study.select import Table
+
+
+@dataclass(frozen=True)
+class Pool:
+    """All that it takes to load some samples' events, small enough to send to a worker."""
+
+    name: str
+    tables: tuple[Table, ...]
+    columns: tuple[str, ...]  # The mass comes last.
+    seed: int
+
+    def events(self, names: Sequence[str]) -> Floats:
+        return _load(self)[0][:, [self.columns.index(name) for name in names]]
+
+    @property
+    def mass(self) -> Floats:
+        return _load(self)[0][:, -1]
+
+    @property
+    def rows(self) -> Array:
+        """Where each event stands in the tables, taken one after another."""
+        return _load(self)[1]
+
+    @property
+    def n_selected(self) -> int:
+        return _load(self)[2]
+
+    def within(self, ends: Sequence[float]) -> Array:
+        return np.flatnonzero((self.mass >= ends[0]) & (self.mass < ends[1]))
+
+    @property
+    def key(self) -> list[object]:
+        return [[table.key for table in self.tables], self.seed, self.columns[-1]]
+
+
+@lru_cache(maxsize=3)
+def _load(pool: Pool) -> tuple[Floats, Array, int]:
+    """A lighter event than the heaviest is kept with a chance in proportion to its weight."""
+    parts = [table.read(*pool.columns, "weight") for table in pool.tables]
+    *columns, weights = (np.concatenate([part[name] for part in parts]) for name in parts[0])
+    x, rng = np.column_stack(columns), np.random.default_rng(pool.seed)
+    require_finite(x, pool.columns)
+    if (weights < 0).any():
+        raise HepgroveError(
+            f"{pool.name} has negative weights, which data cannot: give unweighted events"
+        )
+    # Repeats would be on both sides of every split, and pile up into a bump.
+    repeats = len(x) - len(np.unique(event_hashes(x.T)))
+    by_chance = len(x) - len(np.unique(event_hashes(map(rng.permutation, x.T))))
+    if repeats > 3 * by_chance + (10 if by_chance else 0):
+        raise HepgroveError(f"{pool.name} has {repeats:,} repeated events: list each event once")
+    rng = np.random.default_rng(pool.seed)
+    kept = rng.permutation(np.flatnonzero(rng.random(len(x)) * weights.max(initial=0) < weights))
+    return x[kept], kept, len(x)

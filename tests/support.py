@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import awkward as ak
@@ -13,6 +14,7 @@ import yaml
 
 import hepgrove
 from hepgrove import Executor, pipeline
+from hepgrove.learn import registry
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -26,6 +28,8 @@ LEAVES = {
     "Jet": ["PT", "Eta", "BTag", "TauTag"],
     "MissingET": ["MET", "Phi"],
 }
+# Every learner that can be made here. CI has PyTorch.
+LEARNERS = [name for name in registry.LEARNERS if name != "dense_network" or find_spec("torch")]
 QUICK = {"learner": "lightgbm", "params": {"n_estimators": 15}}
 
 

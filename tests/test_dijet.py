@@ -63,7 +63,7 @@ def test_the_constituents_give_delphess_own_tau(events):
 
 def test_another_radius_is_refused(events, tmp_path):
     samples = {"z": {"role": "signal", "files": str(events[0]), "cross_section": "1 fb"}}
-    with pytest.raises(HepgroveError, match="do not give its jets at R = 0.4"):
+    with pytest.raises(HepgroveError, match=r"do not give its jets at R = 0\.4"):
         select(tmp_path, samples, analysis="dijet", features="extended3", settings={"radius": 0.4})
 
 
@@ -75,6 +75,7 @@ def test_coffeas_runner_gives_the_same(events, schema):
     np.testing.assert_array_equal(columns["tau21_j2"], events[1]["tau21_j2"])
 
 
+@pytest.mark.filterwarnings("ignore:serializing objects with pickle")  # As pandas writes.
 @pytest.mark.parametrize("compression", [{}, {"complib": "blosc", "complevel": 9}])
 def test_an_olympics_table_gives_the_same_and_its_label_splits_it(events, tmp_path, compression):
     path, expected = events

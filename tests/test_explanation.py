@@ -12,6 +12,7 @@ from scipy import stats
 import toys
 from hepgrove import Forest
 from hepgrove.learn.explain import shap_values
+from hepgrove.learn.network import Network
 from hepgrove.learn.registry import LEARNERS, make_learner
 from hepgrove.stats import separation
 from support import QUICK, search, table
@@ -31,7 +32,7 @@ def test_lightgbm_finds_the_same_values():
     assert mean == pytest.approx(expected[0, 3], abs=1e-5)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "dense_network"])
 def test_every_learner_gives_shapleys_formula(name):
     x, y, w = events(0, 400)
     few = {"cuts": {}, "hist_gb": {"max_iter": 3}}.get(name, {"n_estimators": 3})
@@ -85,3 +86,15 @@ def test_a_study_explains_each_class_with_held_out_events(tmp_path):
     np.testing.assert_allclose(
         both.base + both.filter(like="shap_").sum(axis=1), both.margin, atol=1e-5
     )
+
+
+def test_a_linear_networks_values_are_its_terms():
+    x, weights = np.float32(events(0, 400)[0]), np.float32([[2], [-1], [0.5]])
+    network = Network(
+        NAMES, np.zeros(3, "f"), np.ones(3, "f"), np.nan, [(weights, np.ones(1, "f"))]
+    )
+    values, mean = shap_values(network, x[:20], x[:100])
+    np.testing.assert_allclose(
+        values[..., 0], (x[:20] - x[:100].mean(axis=0)) * weights.T, atol=1e-4
+    )
+    assert mean == pytest.approx(network.margin(x[:100]).mean())

@@ -4,8 +4,9 @@ from sklearn.metrics import roc_auc_score
 
 from hepgrove import HepgroveError
 from hepgrove.learn.folds import assign_folds
-from hepgrove.learn.registry import LEARNERS, make_learner
+from hepgrove.learn.registry import make_learner
 from hepgrove.learn.weights import Untrainable, training_weights
+from support import LEARNERS
 
 TREES = [name for name in LEARNERS if name not in ("cuts", "dense_network")]
 NAMES = ["a", "Jet[0].PT", "c", "d"]

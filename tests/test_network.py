@@ -14,6 +14,7 @@ from support import DATA, QUICK, command, search, table
 NETWORK = {"name": "net", "learner": "dense_network", "params": {"epochs": 4, "nodes": 16}}
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # From importing shap.
 def test_a_study_trains_explains_exports_and_predicts(tmp_path):
     pytest.importorskip("torch")
     results = search(tmp_path, **toys.study(tmp_path, learners=[NETWORK, QUICK], explain=True))

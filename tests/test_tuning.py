@@ -10,10 +10,10 @@ import hepgrove
 import toys
 from hepgrove import Executor, Forest, HepgroveError
 from hepgrove.learn.folds import assign_folds
-from hepgrove.learn.registry import LEARNERS, make_learner
+from hepgrove.learn.registry import make_learner
 from hepgrove.learn.tuning import Trial, best_trial, next_trial
 from hepgrove.study.trials import Search
-from support import DATA, search, table, write_study
+from support import DATA, LEARNERS, search, table, write_study
 
 METHOD = {"learner": "lightgbm", "params": {"n_estimators": 10}}
 

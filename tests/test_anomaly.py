@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
@@ -39,6 +40,14 @@ def sic(forest, noise):
         forest.predict(make(9, n, noise)[0]) for make, n in ((signal, 2000), (background, 20_000))
     )
     return 0.4 / np.sqrt(np.mean(b >= np.quantile(s, 0.6)))
+
+
+def hunted(x, mass):
+    return [
+        found
+        for window in hunt.Window.all_in(mass, REGION, None)
+        for found in hunt.excesses(mass, hunt.ranks(x, mass, window, 3, 0), window, [0.1, 0.01])
+    ]
 
 
 def sic_at_90(curve):
@@ -105,7 +114,8 @@ def test_the_manuals_example():
     exec(examples("anomalies.md", "python")[0], {})
 
 
-def test_the_excess_is_scikit_learns_likelihood_ratio():
+def test_the_excess_is_scikit_learns_likelihood_ratio(monkeypatch):
+    monkeypatch.setattr("hepgrove.anomaly.excess._CURVATURE", 1e3)
     rng, edges = np.random.default_rng(1), np.arange(3100, 4201, 50.0)
     centres = rng.choice(edges[1:] - 25, 20_000)
     u, inside = (centres - 3500) / 400, abs(centres - 3500) < 200
@@ -152,6 +162,39 @@ def test_p_values_of_background_alone_are_not_too_small():
     assert np.mean(stats.norm.sf(z) < 0.05) < 0.09
 
 
+@pytest.mark.parametrize("features", [("deta", "noise"), ("pt", "noise"), ("pt", "deta", "noise")])
+def test_features_that_give_the_mass_away_make_no_discovery(features):
+    rng, n = np.random.default_rng(0), 100_000
+    mass, deta = 2400 + rng.exponential(450, n), np.log(rng.uniform(1, 6, n))
+    columns = {"deta": deta, "pt": mass / 2 / np.cosh(deta / 2), "noise": rng.normal(size=n)}
+    kept = columns["pt"] > 1200
+    x, mass = np.float32([columns[name][kept] for name in features]).T, mass[kept]
+    if len(features) < 3:
+        assert hunt.global_chance(hunted(x, mass))[1] < 2.5
+    else:
+        with pytest.raises(HepgroveError, match="the features give the mass to within"):
+            hunt.require_hidden_mass(x, mass, hunt.Window.all_in(mass, REGION, None))
+
+
+@pytest.mark.parametrize("n", [400, 2000, 8000])
+def test_a_stronger_signal_is_not_lost(n):
+    x, mass = (np.concatenate(own) for own in zip(background(0, 20_000), signal(0, n), strict=True))
+    order = np.random.default_rng(0).permutation(len(x))
+    found = hunted(x[order], mass[order])
+    assert max(own.z for own in found if own.window == REGION) > 5
+
+
+def test_tables_are_matched_by_name():
+    data, template = (
+        pd.DataFrame(background(seed, 1000)[0] + [0, 9], columns=["a", "b"]) for seed in (0, 1)
+    )
+    forest = anomaly.train(data, template[["b", "a"]], 3)
+    assert (forest.feature_names, forest.predict(data).mean()) == (
+        ["a", "b"],
+        pytest.approx(0.5, abs=0.05),
+    )
+
+
 def test_the_command_makes_every_study_and_both_hunts(tmp_path):
     path = study(tmp_path, mass_range=[3000, 4200], working_points=["5%", 0.01, 1e-5])
     done = command("anomaly", path, "-o", tmp_path / "out")
@@ -165,7 +208,7 @@ def test_the_command_makes_every_study_and_both_hunts(tmp_path):
     assert weak.highest[QUOTED] == pytest.approx(0.4 * (ideal.test_events / 25) ** 0.5)
     alone, with_signal = results.hunts
     assert alone.global_p > 0.05
-    assert with_signal.global_z > 2.5
+    assert with_signal.global_z > 4
     assert with_signal.excesses[with_signal.best].window == REGION
     assert {own.working_point for own in alone.excesses} == {0.05, 0.01}
     assert Forest.load(tmp_path / "out/models/anomaly.onnx").feature_names == ["a", "b"]

@@ -103,6 +103,9 @@ def test_an_olympics_table_gives_the_same_and_its_label_splits_it(events, tmp_pa
             )
     with pytest.raises(HepgroveError, match=r"t\.h5: lacks the τ for 'tau43_j1'"):
         select(tmp_path, samples, analysis="dijet", features="extended1")
+    frame.drop(columns="label").to_hdf(tmp_path / "t.h5", key="df", mode="w")
+    with pytest.raises(HepgroveError, match="both signal and background, but has no 'label'"):
+        select(tmp_path, samples, analysis="dijet")
 
 
 def test_the_known_numbers_in_the_signal_region(shared, tmp_path):

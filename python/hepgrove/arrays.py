@@ -15,7 +15,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 def as_rows(x: Any, names: Sequence[str]) -> Array:
     """A float32 matrix, from rows or from a table whose columns are matched by name."""
-    if (type(x) is not np.ndarray or x.dtype.names) and (columns := _column_names(x)):
+    if (type(x) is not np.ndarray or x.dtype.names) and (columns := column_names(x)):
         for name in names:
             if name not in columns:
                 raise HepgroveError(f"the table has no column '{name}': {suggest(name, columns)}")
@@ -30,7 +30,7 @@ def as_rows(x: Any, names: Sequence[str]) -> Array:
     return rows
 
 
-def _column_names(table: Any) -> list[str]:
+def column_names(table: Any) -> list[str]:
     if hasattr(type(table), "keys"):  # A dictionary, or a pandas table or row.
         return [name for name in table.keys() if isinstance(name, str)]  # noqa: SIM118
     for attribute in ("column_names", "columns", "fields"):  # Arrow, polars, awkward.

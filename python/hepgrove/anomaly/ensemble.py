@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from hepgrove import _core
 from hepgrove.anomaly.boxes import BINS, Binned
-from hepgrove.arrays import Array, Bools, Floats
+from hepgrove.arrays import Array, Bools, Floats, as_rows, column_names
 from hepgrove.errors import HepgroveError
 from hepgrove.execution.cores import available_cores
 from hepgrove.forest import lightgbm_models
@@ -65,7 +65,7 @@ def train(
     Parameters
     ----------
     data, template
-        A row per event, with the same columns. Their sizes may differ.
+        A row per event, with the same columns; tables are matched by name. Sizes may differ.
     members
         Each is trained on a fresh random half, and stopped early on the other.
     threads
@@ -77,9 +77,11 @@ def train(
     """
     import lightgbm
 
+    if names := feature_names or column_names(data):
+        data, template = as_rows(data, names), as_rows(template, names)
     x, is_data = _joined(data, template)
-    if not 1 <= members <= MAX_MEMBERS:
-        raise HepgroveError(f"members must be from 1 to {MAX_MEMBERS}, not {members}")
+    if members not in range(1, MAX_MEMBERS + 1) or seed < 0 or (threads or 1) < 1:
+        raise HepgroveError(f"give 1 to {MAX_MEMBERS} members, and no negative seed or threads")
     weights = _balanced(is_data, template_weights)
     binned = Binned.of(x, is_data, weights)
     dataset = lightgbm.Dataset(x, is_data, weight=weights, params=_SHARED).construct()
@@ -94,7 +96,7 @@ def train(
         n_outputs=1,
         n_features=x.shape[1],
     )
-    return Forest(form.build(feature_names))
+    return Forest(form.build(names or None))
 
 
 def _joined(data: ArrayLike, template: ArrayLike) -> tuple[Floats, Bools]:

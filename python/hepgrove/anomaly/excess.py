@@ -12,6 +12,8 @@ from hepgrove.arrays import Array, Bools, Floats
 
 _DEGREE = 2
 _RIDGE = 1e-4  # Keeps a fit to empty bins finite.
+# The Gaussian constraint on the curvature, per window squared. A free one would follow any peak.
+_CURVATURE = 0.3
 
 
 def excess(
@@ -50,18 +52,20 @@ def excess(
 
 def _fit(terms: Floats, events: Array, passing: Array) -> tuple[Floats, Floats, float]:
     """Logistic regression by Newton's method: the parameters, their covariance, the deviance."""
+    ridge = np.full(terms.shape[1], _RIDGE)
+    ridge[0] = _CURVATURE**-2
 
     def deviance(parameters: Floats) -> float:
         shares = special.expit(terms @ parameters)
         both = np.array([passing, events - passing]), events * np.array([shares, 1 - shares])
-        return 2 * float(special.kl_div(*both).sum()) + _RIDGE * float(parameters @ parameters)
+        return 2 * float(special.kl_div(*both).sum()) + float(ridge @ parameters**2)
 
     parameters = np.zeros(terms.shape[1])
     for _ in range(200):
         shares = special.expit(terms @ parameters)
         curvature = (terms.T * events * shares * (1 - shares)) @ terms
-        covariance = np.linalg.inv(curvature + _RIDGE * np.eye(len(parameters)))
-        step = covariance @ (terms.T @ (passing - events * shares) - _RIDGE * parameters)
+        covariance = np.linalg.inv(curvature + np.diag(ridge))
+        step = covariance @ (terms.T @ (passing - events * shares) - ridge * parameters)
         while deviance(parameters + step) > deviance(parameters) + 1e-9:
             step /= 2
         parameters = parameters + step

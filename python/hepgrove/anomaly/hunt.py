@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special, stats
 
 from hepgrove.anomaly import ensemble
+from hepgrove.anomaly.decorrelation import decorrelated, mass_resolution
 from hepgrove.anomaly.excess import excess
 from hepgrove.anomaly.records import Excess
 from hepgrove.arrays import Array, Bools, Floats
@@ -71,8 +73,22 @@ def _falling_part(places: Floats) -> tuple[int, int]:
     if not len(places):
         return 0, 0
     values, counts = np.unique(places, return_counts=True)
-    peak = values[counts >= 0.95 * counts.max()][-1]
+    # The first peak, since a strong resonance may be higher. A flat top is left out whole.
+    ahead = sliding_window_view(np.pad(counts, (0, _BINS // 2)), _BINS // 2 + 1)
+    first = np.argmax((counts == ahead.max(axis=1)) & (counts >= counts.max() / 10))
+    peak = values[first + np.flatnonzero(ahead[first] >= 0.95 * counts[first])[-1]]
     return int(peak) + 1, int(np.quantile(places[places >= peak], 0.98, method="lower")) + 1
+
+
+def require_hidden_mass(x: Floats, mass: Floats, windows: Sequence[Window]) -> None:
+    """No change to single features can hide a mass that follows from them together."""
+    fitted = (mass >= windows[0].edges[0]) & (mass < windows[-1].edges[-1])
+    resolution = mass_resolution(x[fitted], mass[fitted])
+    if resolution < np.ptp(windows[0].ends) / 4:
+        raise HepgroveError(
+            f"the features give the mass to within {resolution:.3g}, so a cut could make a bump "
+            "out of any background: drop one, such as a jet's pT"
+        )
 
 
 def training_folds(fold: int) -> Sequence[int]:
@@ -89,7 +105,9 @@ def ranks(x: Floats, mass: Floats, window: Window, members: int, seed: int) -> F
     fitted = (mass >= window.edges[0]) & (mass < window.edges[-1])
     reach = _TRAINED / _BINS * (window.ends[1] - window.ends[0])
     near = fitted & (mass > window.ends[0] - reach) & (mass <= window.ends[1] + reach)
-    inside = window.holds(mass)
+    inside, x = window.holds(mass), x.copy()
+    bins = np.searchsorted(window.edges, mass[fitted], "right") - 1
+    x[fitted] = decorrelated(x[fitted], bins, ~inside[fitted], seed)
     for fold in (fold for fold in range(FOLDS) if training_folds(fold)):
         known = near & np.isin(folds, training_folds(fold))
         data, sides = known & inside, known & ~inside

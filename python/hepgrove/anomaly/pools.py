@@ -12,6 +12,8 @@ from hepgrove.learn.base import require_finite
 from hepgrove.study.dataset import event_hashes
 from hepgrove.study.select import Table
 
+_LEAST_KEPT = 0.02
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -21,6 +23,7 @@ class Pool:
     tables: tuple[Table, ...]
     columns: tuple[str, ...]  # The mass comes last.
     seed: int
+    may_be_missing: bool
 
     def events(self, names: Sequence[str]) -> Floats:
         return _load(self)[0][:, [self.columns.index(name) for name in names]]
@@ -52,7 +55,12 @@ def _load(pool: Pool) -> tuple[Floats, Array, int]:
     parts = [table.read(*pool.columns, "weight") for table in pool.tables]
     *columns, weights = (np.concatenate([part[name] for part in parts]) for name in parts[0])
     x, rng = np.column_stack(columns), np.random.default_rng(pool.seed)
-    require_finite(x, pool.columns)
+    require_finite(x, pool.columns, may_be_missing=pool.may_be_missing)
+    for values in (own for own in x.T[:-1] if np.isnan(own).any()):  # Missing counts as lowest.
+        known = np.append(values[~np.isnan(values)], 0)
+        values[np.isnan(values)] = known.min() - known.std() - 1
+    if np.isnan(x[:, -1]).any():
+        raise HepgroveError(f"'{pool.columns[-1]}' is missing in some events: cut them away")
     if (weights < 0).any():
         raise HepgroveError(
             f"{pool.name} has negative weights, which data cannot: give unweighted events"
@@ -64,4 +72,9 @@ def _load(pool: Pool) -> tuple[Floats, Array, int]:
         raise HepgroveError(f"{pool.name} has {repeats:,} repeated events: list each event once")
     rng = np.random.default_rng(pool.seed)
     kept = rng.permutation(np.flatnonzero(rng.random(len(x)) * weights.max(initial=0) < weights))
+    if len(kept) < _LEAST_KEPT * len(x):
+        raise HepgroveError(
+            f"the weights of {pool.name} are so uneven that only {len(kept):,} of {len(x):,} "
+            "events stay when all are to weigh the same: give unweighted events"
+        )
     return x[kept], kept, len(x)

@@ -49,6 +49,10 @@ class Request:
             ):
                 sets[name] = tuple(known[name])
         columns = [name for names in sets.values() for name in names]
+        if own.analysis:
+            with blaming(f"{study.path.name}: anomaly.mass"):
+                offered = (name for more in own.analysis.on_demand.values() for name in more)
+                resolve(settings.mass, dict.fromkeys([*own.columns, *offered]), "column")
         plan = _plan(study, (*columns, settings.mass))
         with blaming(f"{study.path.name}: anomaly"):
             if (mass := resolve(settings.mass, plan.columns, "column")) in columns:

@@ -67,7 +67,11 @@ def search(
     }
     pools = {
         role: Pool(
-            f"the {role}", tuple(selection.tables[n] for n in sorted(names)), columns, study.seed
+            f"the {role}",
+            tuple(selection.tables[n] for n in sorted(names)),
+            columns,
+            study.seed,
+            study.missing is not None,
         )
         for role, names in roles.items()
         if names
@@ -110,6 +114,9 @@ def search(
         )
         key = digest([look.cached.name for look in looks["data"]], settings.working_points)
         outputs[folder.root / "candidates.parquet"] = Output(key, write)
+    unseen = [
+        own.name for own in hunts if settings.signal_region not in [e.window for e in own.excesses]
+    ]
     results = AnomalyResults(
         idealised=ideal,
         hunts=tuple(hunts),
@@ -118,7 +125,9 @@ def search(
             "that all weigh the same."
             for pool in pools.values()
             if len(pool.rows) < pool.n_selected
-        ),
+        )
+        + (f"No window is the signal region for: {', '.join(unseen)}. See 'mass_range'.",)
+        * bool(unseen),
         settings=settings.model_dump(mode="json") | {"features": request.sets, "seed": study.seed},
         versions=versions(*["torch"] * bool(settings.networks)),
     )
@@ -221,6 +230,7 @@ def _looks(request: Request, hunted: Sequence[_Data], folder: Folder) -> dict[st
     for data in hunted:
         with blaming(f"the hunt in {data.pool.name}"):
             windows = Window.all_in(data.pool.mass, settings.signal_region, settings.mass_range)
+            hunt.require_hidden_mass(data.pool.events(names[:-1]), data.pool.mass, windows)
         sources = data.pool.key, data.signal and data.signal.key, data.n_signal
         key = digest(sources, names, settings.members, version_of("lightgbm"))
         found[data.name] = [

@@ -28,7 +28,8 @@ def sic(curve: Sic) -> tuple[str, str]:
 def outcome(hunt: Hunt) -> str:
     best = hunt.excesses[hunt.best]
     return (
-        f"global p = {hunt.global_p:.2g} ({hunt.global_z:.1f}σ) over {len(hunt.excesses)} tests. "
+        f"global p = {hunt.global_p:.2g} ({hunt.global_z:.1f}σ) over {len(hunt.excesses)} tests "
+        f"from {hunt.mass_range[0]:g} to {hunt.mass_range[1]:g}. "
         f"The largest excess is {best.z:.1f}σ locally, from {best.window[0]:g} to "
         f"{best.window[1]:g} in the top {percent(best.working_point)}: {best.observed:,} events, "
         f"over {amount(best.expected)} ± {amount(best.expected_error)} from the sidebands."

@@ -24,6 +24,7 @@ class OlympicsReader:
     columns: tuple[str, ...]
     role: str
     jet_pt: float
+    is_shared: bool  # With a sample of the other role.
 
     def chunks(self, path: Path) -> Iterator[Chunk]:
         # Not with pandas, whose reader would run what a file has pickled.
@@ -34,7 +35,9 @@ class OlympicsReader:
             for first in range(0, len(blocks[0][1]), _ROWS) or [0]:
                 parts = ((names, values[first : first + _ROWS].T) for names, values in blocks)
                 table = {
-                    n: column for names, own in parts for n, column in zip(names, own, strict=True)
+                    n.lower(): column
+                    for names, own in parts
+                    for n, column in zip(names, own, strict=True)
                 }
                 yield self._chunk(table, first)
 
@@ -47,6 +50,8 @@ class OlympicsReader:
         rows = np.arange(len(next(iter(table.values()))))
         if self.role in _LABELS and "label" in table:
             rows = rows[table["label"] == _LABELS[self.role]]
+        elif self.is_shared:
+            raise HepgroveError("is both signal and background, but has no 'label': add that")
         px, py, pz, mass = map(both, ("px", "py", "pz", "m"))
         taus = np.stack([both(f"tau{n}") for n in range(1, 6) if n < 3 or f"tau{n}j1" in table], 2)
         if not all(np.isfinite(values).all() for values in (px, py, pz, mass, taus)):

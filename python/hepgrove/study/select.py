@@ -74,7 +74,12 @@ def select(plan: Plan, folder: Folder, executor: Executor) -> Selection:
 def _selector(plan: Plan, name: str) -> chunks.Selector:
     sample = plan.study.samples[name]
     if plan.analysis and sample.is_hdf5:
-        return OlympicsReader(plan.given, sample.role, plan.analysis.settings.jet_pt)
+        others = {"signal": plan.study.backgrounds, "background": plan.study.signals}
+        taken = {
+            f.path.resolve() for other in others.get(sample.role, ()) for f in plan.inputs[other]
+        }
+        is_shared = any(file.path.resolve() in taken for file in plan.inputs[name])
+        return OlympicsReader(plan.given, sample.role, plan.analysis.settings.jet_pt, is_shared)
     if plan.analysis and sample.weight is None:
         return plan.analysis
     return TableReader(plan.given, sample.weight_column, sample.tree, plan.study.missing)

@@ -24,7 +24,7 @@ def mass_resolution(x: Floats, mass: Floats) -> float:
 
     x, mass = x[:_MOST_EVENTS], mass[:_MOST_EVENTS]
     params = {"num_threads": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
-    booster = lightgbm.train(params, lightgbm.Dataset(x[::2], mass[::2]))
+    booster = lightgbm.train(params, lightgbm.Dataset(x[::2].copy(), mass[::2].copy()))
     return float(np.std(booster.predict(x[1::2], num_threads=1) - mass[1::2]))
 
 

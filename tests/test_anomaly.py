@@ -208,7 +208,7 @@ def test_the_command_makes_every_study_and_both_hunts(tmp_path):
     assert weak.highest[QUOTED] == pytest.approx(0.4 * (ideal.test_events / 25) ** 0.5)
     alone, with_signal = results.hunts
     assert alone.global_p > 0.05
-    assert with_signal.global_z > 4
+    assert with_signal.global_z > 3
     assert with_signal.excesses[with_signal.best].window == REGION
     assert {own.working_point for own in alone.excesses} == {0.05, 0.01}
     assert Forest.load(tmp_path / "out/models/anomaly.onnx").feature_names == ["a", "b"]

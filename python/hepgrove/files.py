@@ -2,12 +2,15 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
+
+from hepgrove.errors import HepgroveError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Record = TypeVar("Record")
 
 
 @contextmanager
@@ -29,3 +32,13 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_bytes(path: Path, data: bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(data)
+
+
+def read_record(path: Path, parse: Callable[[bytes], Record]) -> Record:
+    """One of our own JSON files."""
+    try:
+        return parse(path.read_bytes())
+    except ValueError:
+        raise HepgroveError(
+            f"{path} is damaged, or from a later hepgrove: upgrade, or delete it"
+        ) from None

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from hepgrove.anomaly import ensemble
 from hepgrove.anomaly.pools import Pool
 from hepgrove.anomaly.records import EFFICIENCIES, Case, Sic
 from hepgrove.arrays import Floats
+from hepgrove.learn.base import Learner
 from hepgrove.learn.models import Model
 from hepgrove.learn.registry import make_learner
 from hepgrove.stats.thresholds import Scan
@@ -53,15 +54,29 @@ class Repeat:
         return self.cached.with_suffix(".onnx")
 
 
+@dataclass(frozen=True)
+class _Trainer:
+    method: str
+    names: Sequence[str]
+    marker: float | None
+    seed: int
+
+    def fit(self, learner: Learner, first: Floats, second: Floats) -> Model:
+        x = np.vstack([first, second])
+        events = x, np.arange(len(x)) < len(first), np.ones(len(x))
+        return learner.fit(*events, feature_names=self.names, seed=self.seed, missing=self.marker)
+
+
 def run(repeat: Repeat) -> None:
     seed = int(np.random.default_rng([repeat.background.seed, repeat.number]).integers(2**30))
     names = [*repeat.names, *(f"noise_{i + 1}" for i in range(repeat.case.noise))]
+    trainer = _Trainer(repeat.case.method, names, repeat.background.marker, seed)
     left = np.zeros(len(EFFICIENCIES))
     for fold, (training, test) in enumerate(_splits(repeat, seed)):
         if isinstance(training, Truth):
-            models = [_supervised(training, repeat.case.method, names, seed)]
+            models = [_supervised(training, trainer)]
         else:
-            models = _weakly_supervised(training, repeat.case.method, repeat.members, names, seed)
+            models = _weakly_supervised(training, trainer, repeat.members)
         if fold == repeat.number == 0 and len(models) == 1:
             models[0].save(repeat.model)
         left += _background_left(models, test)
@@ -89,27 +104,19 @@ def _splits(repeat: Repeat, seed: int) -> Iterator[tuple[Mixture | Truth, Truth]
             yield Mixture(rng.permutation(np.vstack([data, used])), template), test
 
 
-def _weakly_supervised(
-    mixture: Mixture, method: str, members: int, names: Sequence[str], seed: int
-) -> list[Model]:
-    data, template = mixture.data, mixture.template
-    if method == "trees":
-        return [ensemble.train(data, template, members, seed, feature_names=names, threads=1)]
-    params = {"validation_fraction": 0.5}
-    return [_fit("dense_network", params, data, template, names, seed + i) for i in range(members)]
+def _weakly_supervised(mixture: Mixture, trainer: _Trainer, members: int) -> list[Model]:
+    events = mixture.data, mixture.template
+    if trainer.method == "trees":
+        return [
+            ensemble.train(*events, members, trainer.seed, feature_names=trainer.names, threads=1)
+        ]
+    network = make_learner("dense_network", {"validation_fraction": 0.5})
+    return [replace(trainer, seed=trainer.seed + i).fit(network, *events) for i in range(members)]
 
 
-def _supervised(truth: Truth, method: str, names: Sequence[str], seed: int) -> Model:
-    learner = "lightgbm" if method == "trees" else "dense_network"
-    return _fit(learner, {}, truth.signal, truth.background, names, seed)
-
-
-def _fit(
-    learner: str, params: dict[str, float], a: Floats, b: Floats, names: Sequence[str], seed: int
-) -> Model:
-    x = np.vstack([a, b])
-    events = x, np.arange(len(x)) < len(a), np.ones(len(x))
-    return make_learner(learner, params).fit(*events, feature_names=names, seed=seed)
+def _supervised(truth: Truth, trainer: _Trainer) -> Model:
+    learner = make_learner("lightgbm" if trainer.method == "trees" else "dense_network")
+    return trainer.fit(learner, truth.signal, truth.background)
 
 
 def _background_left(models: Sequence[Model], test: Truth) -> Floats:

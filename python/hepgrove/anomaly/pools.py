@@ -23,7 +23,7 @@ class Pool:
     tables: tuple[Table, ...]
     columns: tuple[str, ...]  # The mass comes last.
     seed: int
-    may_be_missing: bool
+    marker: float | None  # Stands in for a missing value.
 
     def events(self, names: Sequence[str]) -> Floats:
         return _load(self)[0][:, [self.columns.index(name) for name in names]]
@@ -55,12 +55,10 @@ def _load(pool: Pool) -> tuple[Floats, Array, int]:
     parts = [table.read(*pool.columns, "weight") for table in pool.tables]
     *columns, weights = (np.concatenate([part[name] for part in parts]) for name in parts[0])
     x, rng = np.column_stack(columns), np.random.default_rng(pool.seed)
-    require_finite(x, pool.columns, may_be_missing=pool.may_be_missing)
-    for values in (own for own in x.T[:-1] if np.isnan(own).any()):  # Missing counts as lowest.
-        known = np.append(values[~np.isnan(values)], 0)
-        values[np.isnan(values)] = known.min() - known.std() - 1
+    require_finite(x, pool.columns, may_be_missing=pool.marker is not None)
     if np.isnan(x[:, -1]).any():
         raise HepgroveError(f"'{pool.columns[-1]}' is missing in some events: cut them away")
+    x[np.isnan(x)] = pool.marker
     if (weights < 0).any():
         raise HepgroveError(
             f"{pool.name} has negative weights, which data cannot: give unweighted events"

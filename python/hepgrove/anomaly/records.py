@@ -5,8 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from hepgrove.errors import HepgroveError
-from hepgrove.files import PathLike
+from hepgrove.files import PathLike, read_record
 
 EFFICIENCIES = tuple(step / 50 for step in range(1, 51))
 QUOTED = EFFICIENCIES.index(0.4)
@@ -77,9 +76,4 @@ class AnomalyResults(BaseModel, frozen=True):
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        try:
-            return cls.model_validate_json(Path(path).read_bytes())
-        except ValueError as error:
-            raise HepgroveError(
-                f"{path} does not hold anomaly results of format 1: upgrade hepgrove, or run again"
-            ) from error
+        return read_record(Path(path), cls.model_validate_json)

@@ -1,7 +1,7 @@
 """Writes a forest as a graph of standard ONNX operators. ``cpp/src/onnx.cpp`` reads it back."""
 
 import numpy as np
-from onnx import AttributeProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import AttributeProto, GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from hepgrove import _core
 from hepgrove._version import VERSION
@@ -53,19 +53,24 @@ def to_onnx(forest: _core.Forest) -> bytes:
         helper.make_tensor_value_info(name, TensorProto.FLOAT, ["events", width])
         for name, width in widths.items()
     )
-    model = helper.make_model(
-        helper.make_graph(nodes, "forest", [features], outputs, tensors),
-        ir_version=8,
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)],
-        producer_name="hepgrove",
-        producer_version=VERSION,
-    )
     metadata = {
         "hepgrove_format": str(FORMAT),
         "feature_names": "\n".join(forest.feature_names),
         "n_outputs": str(forest.n_outputs),
         "task": forest.task.name,
     }
+    return serialised(helper.make_graph(nodes, "forest", [features], outputs, tensors), metadata)
+
+
+def serialised(graph: GraphProto, metadata: dict[str, str]) -> bytes:
+    """With versions that every current ONNX Runtime loads."""
+    model = helper.make_model(
+        graph,
+        ir_version=8,
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)],
+        producer_name="hepgrove",
+        producer_version=VERSION,
+    )
     helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())
 

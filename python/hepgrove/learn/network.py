@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepgrove import files
-from hepgrove._version import VERSION
 from hepgrove.arrays import Array, Floats, as_rows
 from hepgrove.errors import HepgroveError, blaming, decoding
 
@@ -89,6 +88,8 @@ class Network:
     def _graph(self) -> bytes:
         from onnx import TensorProto, helper, numpy_helper
 
+        from hepgrove.forest.onnx_format import serialised
+
         constants = {"mean": self.mean, "scale": self.scale, "marker": self.marker, "zero": 0}
         steps = [
             ("Sub", ["features", "mean"], "centred"),
@@ -115,13 +116,7 @@ class Network:
         tensors = [
             numpy_helper.from_array(np.asarray(v, np.float32), n) for n, v in constants.items()
         ]
-        model = helper.make_model(
-            helper.make_graph(nodes, "network", [features], outputs, tensors),
-            ir_version=8,
-            opset_imports=[helper.make_opsetid("", 17)],
-            producer_name="hepgrove",
-            producer_version=VERSION,
+        metadata = {FORMAT_KEY: str(FORMAT), "feature_names": "\n".join(self.feature_names)}
+        return serialised(
+            helper.make_graph(nodes, "network", [features], outputs, tensors), metadata
         )
-        names = "\n".join(self.feature_names)
-        helper.set_model_props(model, {FORMAT_KEY: str(FORMAT), "feature_names": names})
-        return bytes(model.SerializeToString())

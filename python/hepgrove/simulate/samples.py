@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 import yaml
 from pydantic import BaseModel
@@ -15,7 +15,6 @@ from hepgrove.simulate.job import Record
 
 ENTRIES, _ABOUT = "samples.yaml", "sample.json"
 _HEADER = "# Written anew by every 'hepgrove simulate'. A study takes it in with 'include'.\n"
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class About(BaseModel, frozen=True):
@@ -26,12 +25,16 @@ class About(BaseModel, frozen=True):
     branching_ratio: float
     parameters: dict[str, float]
 
+    @classmethod
+    def load(cls, place: Path) -> Self:
+        return files.read_record(place / _ABOUT, cls.model_validate_json)
+
     def updated(self, place: Path, given: Collection[str]) -> Self:
         """What an earlier call has set stays, unless it is `given` again."""
         if not finished(place) or not (place / _ABOUT).exists():
             return self
         kept = {"role", "group", "k_factor"} - {*given}
-        return self.model_copy(update=_load(About, place / _ABOUT).model_dump(include=kept))
+        return self.model_copy(update=About.load(place).model_dump(include=kept))
 
     def save(self, place: Path) -> None:
         files.write_bytes(place / _ABOUT, self.model_dump_json(indent=1).encode())
@@ -49,7 +52,7 @@ class Simulated:
     def all_in(cls, root: Path) -> Iterator[Self]:
         for path in sorted(root.glob(f"*/{_ABOUT}")):
             if records := finished(path.parent):
-                yield cls(path.parent.name, _load(About, path), records)
+                yield cls(path.parent.name, About.load(path.parent), records)
 
     @property
     def events(self) -> int:
@@ -78,7 +81,10 @@ class Simulated:
 def finished(place: Path) -> dict[Path, Record]:
     """A file without a record was interrupted, and a record without a file is made again."""
     outputs = (path for path in sorted(place.glob("*.root")) if path.with_suffix(".json").exists())
-    return {path: _load(Record, path.with_suffix(".json")) for path in outputs}
+    return {
+        path: files.read_record(path.with_suffix(".json"), Record.model_validate_json)
+        for path in outputs
+    }
 
 
 def missing_ranges(done: Sequence[Record], n_events: int, per_file: int) -> Iterator[range]:
@@ -99,12 +105,3 @@ def write_entries(root: Path, samples: Sequence[Simulated]) -> None:
 def require_ours(root: Path) -> None:
     if (path := root / ENTRIES).exists() and not path.read_bytes().startswith(_HEADER.encode()):
         raise HepgroveError(f"{path} is not from 'hepgrove simulate': give another folder to -o")
-
-
-def _load(kind: type[Model], path: Path) -> Model:
-    try:
-        return kind.model_validate_json(path.read_bytes())
-    except ValueError:
-        raise HepgroveError(
-            f"{path} is damaged, or from a later hepgrove: upgrade, or delete it"
-        ) from None

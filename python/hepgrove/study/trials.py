@@ -6,7 +6,6 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from hepgrove import files
-from hepgrove.errors import HepgroveError
 from hepgrove.learn.tuning import Trial, best_trial
 from hepgrove.study import dataset
 from hepgrove.study.dataset import Source
@@ -25,14 +24,7 @@ class Search(BaseModel):
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
-        if not path.exists():
-            return None
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except ValueError:
-            raise HepgroveError(
-                f"{path} is damaged, or from a later hepgrove: upgrade, or delete it"
-            ) from None
+        return files.read_record(path, cls.model_validate_json) if path.exists() else None
 
     def save(self, path: Path) -> None:
         files.write_bytes(path, self.model_dump_json(indent=1).encode())

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from hepgrove._version import VERSION
 from hepgrove.arrays import Array, Floats
 from hepgrove.forest.forest import Forest
-from hepgrove.forest.onnx_format import tree_operator
+from hepgrove.forest.onnx_format import serialised, tree_operator
 from hepgrove.surrogate.model import FORMAT, FORMAT_KEY
 from hepgrove.surrogate.network import CURVES, Network, Pieces
 
@@ -83,17 +82,10 @@ def build(
             ("out_of_range", TensorProto.BOOL, [len(names)]),
         )
     )
-    model = helper.make_model(
-        helper.make_graph(node.nodes, "surrogate", [parameters], outputs, node.constants),
-        ir_version=8,
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 3)],
-        producer_name="hepgrove",
-        producer_version=VERSION,
-    )
+    graph = helper.make_graph(node.nodes, "surrogate", [parameters], outputs, node.constants)
     ranges = json.dumps(np.column_stack([low, high]).tolist())
     metadata = {FORMAT_KEY: str(FORMAT), "feature_names": "\n".join(names), "ranges": ranges}
-    helper.set_model_props(model, metadata)
-    return bytes(model.SerializeToString())
+    return serialised(graph, metadata)
 
 
 def _networks(node: _Builder, networks: Sequence[tuple[Pieces, Network]]) -> str:

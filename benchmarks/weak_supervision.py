@@ -6,6 +6,7 @@ region, with some injected; the template is the rest.
 """
 
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -73,11 +74,16 @@ def sic(train: str, test: str) -> None:
 
 def speed(train: str, test: str) -> None:
     print_header("features", "training, s", "scikit-learn", "scoring, µs", "scikit-learn")
+    import lightgbm  # noqa: F401  So that the import is not timed.
+
     for noise in (0, 50):
         data, template, _, background = split(train, test, 400, noise, 0)
-        fits = {"ours": partial(ours, data, template), "theirs": partial(reference, data, template)}
-        training = best_times(fits, 1).values()
-        scoring = best_times({name: partial(fit(), background) for name, fit in fits.items()}, 3)
+        training, scorers = [], {}
+        for method in (ours, reference):
+            start = time.process_time()
+            scorers[method.__name__] = partial(method(data, template), background)
+            training.append(time.process_time() - start)
+        scoring = best_times(scorers, 3)
         times = (*training, *(1e6 * seconds / len(background) for seconds in scoring.values()))
         print_row(4 + noise, *(f"{own:.2f}" for own in times))
 

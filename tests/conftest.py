@@ -9,6 +9,20 @@ from support import SHARED, output_of_program
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("quick")
 
+# Started first, so that no worker is left alone with one of them at the end.
+SLOWEST = ("command", "known_answers", "own_analysis", "tmva", "search", "surrogate", "simulate")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in SLOWEST)
+
+
+def pytest_configure():
+    """A core for each worker, or every command would start processes that only compete."""
+    if (name := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        cores, n = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+        os.sched_setaffinity(0, cores[int(name.removeprefix("gw")) % n :: n] or cores)
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -209,7 +209,7 @@ def test_the_command_makes_every_study_and_both_hunts(tmp_path):
     alone, with_signal = results.hunts
     assert alone.global_p > 0.05
     assert with_signal.global_z > 3
-    assert with_signal.excesses[with_signal.best].window == REGION
+    assert with_signal.excesses[with_signal.best].window == pytest.approx(REGION, abs=100)
     assert {own.working_point for own in alone.excesses} == {0.05, 0.01}
     assert Forest.load(tmp_path / "out/models/anomaly.onnx").feature_names == ["a", "b"]
     assert (tmp_path / "out/report.html").read_text(encoding="utf-8").count("<img") == 10

@@ -94,7 +94,7 @@ def test_names_stay_as_written(tmp_path, name):
         ("trilepton\n", "trileptons\n", "did you mean 'trilepton'"),
         ("  zz:", "  wino:", "line 13: 'wino' is given twice"),
         ("  zz:", "  ../zz:", "becomes a file's name"),
-        ("role: signal", "role: data", "role: should be 'signal' or 'background'"),
+        ("role: signal", "role: bkg", "role: should be 'signal', 'background' or"),
         ("role: signal", "role: background", "no sample has 'role: signal'"),
         ("[0, 0.1]", "[0, 0.1", "line 4"),
         ("regions:", "format: 2\nregions:", "upgrade"),

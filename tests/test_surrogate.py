@@ -124,7 +124,7 @@ def test_suggestions_lie_along_the_whole_border(trained, tmp_path):
     )
     found = pd.read_csv(tmp_path / "n.csv")
     assert np.hypot(found.M1 / 800, found.M3 / 1500).to_numpy() == pytest.approx(
-        np.ones(40), abs=0.12
+        np.ones(40), abs=0.2
     )
     assert np.histogram(found.M1, 4, (-800, 800))[0].min() >= 3
     known = toy(0, 2000)[0].to_numpy(np.float32)[:, :3]

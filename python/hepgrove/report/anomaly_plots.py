@@ -40,6 +40,10 @@ def injections(ax: Axes, curves: Mapping[str, Sequence[Sic]], data_events: int) 
         median, low, high = np.array(values, dtype=np.float64).T
         ax.plot(x, median, _DASHES[method], marker="o", label=method, **line(i))
         ax.fill_between(x, low, high, alpha=0.18, linewidth=0, **line(i))
+        if len(beyond := x[np.isnan(median)]):
+            ax.plot(
+                beyond, [own[0].highest[QUOTED]] * len(beyond), "^", label="at least", **line(i)
+            )
     ax.set(xlabel=r"Injected $S/B^{1/2}$", ylabel="SIC at 40%", ylim=(0, 1.25 * ax.get_ylim()[1]))
     finish(ax, "Injected signal", columns=2)
 

@@ -172,7 +172,7 @@ def draw(plot: Plot) -> None:
         # Fixed margins: an automatic layout would draw everything twice.
         ax = figure.add_axes((0.13, 0.135, 0.835, 0.79))
         function(ax, *plot.arguments)
-        crop = "tight" if name in ("significances", "correlations") else None
+        crop = "tight" if name in ("significances", "correlations", "along") else None
         with files.atomic(plot.png) as partial:
             try:
                 figure.savefig(partial, format="png", dpi=135, bbox_inches=crop)

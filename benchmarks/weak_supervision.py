@@ -20,8 +20,7 @@ from hepgrove.processors import Dijet
 from hepgrove.tables.arrow import read_parquet
 from timing import best_times, print_header, print_row
 
-CASES = [(100, 0), (150, 0), (250, 0), (400, 0), (400, 10), (250, 50)]
-REPEATS = 10
+CASES = [(100, 0), (150, 0), (250, 0), (400, 0), (400, 10)]
 
 
 def events(folder: str, name: str, noise: int, rng: Any) -> Any:
@@ -57,35 +56,46 @@ def ours(data: Any, template: Any) -> Any:
     return lambda rows: forest.predict(rows, threads=1)
 
 
+def sic_of(score: Any, signal: Any, background: Any) -> float:
+    return 0.4 / np.sqrt(np.mean(score(background) >= np.quantile(score(signal), 0.6)))
+
+
 def sic(train: str, test: str) -> None:
     """At a signal efficiency of 0.4: the median and its 68% band."""
     print_header("injected", "noise features", "scikit-learn", "hepgrove")
     for injected, noise in CASES:
         found: dict[Any, list[float]] = {reference: [], ours: []}
-        for seed in range(REPEATS):
+        for seed in range(4 if noise else 10):
             data, template, signal, background = split(train, test, injected, noise, seed)
-            for method in [ours] if noise > 10 and seed >= 3 else found:
-                score = method(data, template)
-                passing = np.mean(score(background) >= np.quantile(score(signal), 0.6))
-                found[method].append(0.4 / np.sqrt(passing))
+            for method in found:
+                found[method].append(sic_of(method(data, template), signal, background))
         bands = (np.quantile(values, [0.5, 0.16, 0.84]) for values in found.values())
         print_row(injected, noise, *("{:.1f} ({:.1f} to {:.1f})".format(*band) for band in bands))
 
 
 def speed(train: str, test: str) -> None:
-    print_header("features", "training, s", "scikit-learn", "scoring, µs", "scikit-learn")
+    print_header(
+        "features",
+        "training, s",
+        "scikit-learn",
+        "scoring, µs",
+        "scikit-learn",
+        "SIC",
+        "scikit-learn",
+    )
     import lightgbm  # noqa: F401  So that the import is not timed.
 
     for noise in (0, 50):
-        data, template, _, background = split(train, test, 400, noise, 0)
-        training, scorers = [], {}
+        data, template, signal, background = split(train, test, 400, noise, 0)
+        training, scores = [], {}
         for method in (ours, reference):
             start = time.process_time()
-            scorers[method.__name__] = partial(method(data, template), background)
+            scores[method.__name__] = method(data, template)
             training.append(time.process_time() - start)
-        scoring = best_times(scorers, 3)
-        times = (*training, *(1e6 * seconds / len(background) for seconds in scoring.values()))
-        print_row(4 + noise, *(f"{own:.2f}" for own in times))
+        scoring = best_times({name: partial(own, background) for name, own in scores.items()}, 3)
+        each = (1e6 * seconds / len(background) for seconds in scoring.values())
+        sics = (sic_of(own, signal, background) for own in scores.values())
+        print_row(4 + noise, *(f"{own:.2f}" for own in (*training, *each, *sics)))
 
 
 if __name__ == "__main__":

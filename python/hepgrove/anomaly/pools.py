@@ -9,7 +9,7 @@ import numpy as np
 from hepgrove.arrays import Array, Floats
 from hepgrove.errors import HepgroveError
 from hepgrove.learn.base import require_finite
-from hepgrove.study.dataset import event_hashes
+from hepgrove.study.dataset import repeated_events
 from hepgrove.study.select import Table
 
 _LEAST_KEPT = 0.02
@@ -54,7 +54,7 @@ def _load(pool: Pool) -> tuple[Floats, Array, int]:
     """A lighter event than the heaviest is kept with a chance in proportion to its weight."""
     parts = [table.read(*pool.columns, "weight") for table in pool.tables]
     *columns, weights = (np.concatenate([part[name] for part in parts]) for name in parts[0])
-    x, rng = np.column_stack(columns), np.random.default_rng(pool.seed)
+    x = np.column_stack(columns)
     require_finite(x, pool.columns, may_be_missing=pool.marker is not None)
     if np.isnan(x[:, -1]).any():
         raise HepgroveError(f"'{pool.columns[-1]}' is missing in some events: cut them away")
@@ -64,9 +64,7 @@ def _load(pool: Pool) -> tuple[Floats, Array, int]:
             f"{pool.name} has negative weights, which data cannot: give unweighted events"
         )
     # Repeats would be on both sides of every split, and pile up into a bump.
-    repeats = len(x) - len(np.unique(event_hashes(x.T)))
-    by_chance = len(x) - len(np.unique(event_hashes(map(rng.permutation, x.T))))
-    if repeats > 3 * by_chance + (10 if by_chance else 0):
+    if repeats := len(repeated_events(list(x.T))):
         raise HepgroveError(f"{pool.name} has {repeats:,} repeated events: list each event once")
     rng = np.random.default_rng(pool.seed)
     kept = rng.permutation(np.flatnonzero(rng.random(len(x)) * weights.max(initial=0) < weights))

@@ -1,7 +1,5 @@
 """Running an anomaly study, and storing its results."""
 
-import json
-import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -15,12 +13,12 @@ from hepgrove.anomaly.records import AnomalyResults, Hunt, Idealised
 from hepgrove.anomaly.request import Request
 from hepgrove.errors import HepgroveError, blaming
 from hepgrove.execution.executor import Executor
+from hepgrove.learn.base import stand_in
 from hepgrove.study.folder import Folder, Output, digest
 from hepgrove.study.select import Selection
 from hepgrove.study.versions import versions
 
 _SECONDS_PER_MEMBER = 0.05
-_BELOW_ALL = -1e30
 
 
 def search(
@@ -76,15 +74,13 @@ def search(
     folder.publish(
         "evaluate", outputs | {folder.anomaly: Output.of_text(digest(text), lambda: text)}
     )
-    return AnomalyResults.model_validate(json.loads(text))
+    return AnomalyResults.model_validate_json(text)
 
 
 def _pools(request: Request, selection: Selection) -> dict[str, Pool]:
     study, signals = request.plan.study, [request.signal] if request.signal else []
     columns = (*dict.fromkeys(name for own in request.sets.values() for name in own), request.mass)
-    marker = (
-        _BELOW_ALL if study.missing is not None and math.isnan(study.missing) else study.missing
-    )
+    marker = None if study.missing is None else stand_in(study.missing)
     roles = {"data": study.data, "background": study.backgrounds, "signal": signals}
     tables = {role: tuple(selection.tables[n] for n in sorted(own)) for role, own in roles.items()}
     return {

@@ -135,7 +135,7 @@ class Learner(ABC):
                 expected[members[keep]] *= total / physical[members & keep].sum()
         marker = np.nan
         if missing is not None:
-            marker = float(np.float32(_BELOW_ALL if np.isnan(missing) else missing))
+            marker = stand_in(missing)
             rows[np.isnan(rows)] = marker
         groups = (groups or Groups.plain(labels))[keep]
         task = Task(
@@ -205,6 +205,11 @@ class TreeLearner(Learner):
         estimator = self.estimator(len(task.x), task.seed)
         estimator.fit(task.x, labels, sample_weight=task.weights)
         return Forest.from_model(estimator, task.names, rows=task.x)
+
+
+def stand_in(missing: float) -> float:
+    """The number that a learner sees for a missing value, given the study's marker."""
+    return float(np.float32(_BELOW_ALL if np.isnan(missing) else missing))
 
 
 def require_finite(x: Floats, names: Sequence[str], *, may_be_missing: bool = False) -> None:

@@ -154,22 +154,29 @@ def event_hashes(columns: Iterable[Array]) -> Array:
     return hashes
 
 
+def repeated_events(columns: Sequence[Array]) -> Array:
+    """Pairs of equal events, by position. None, unless there are more than chance explains."""
+    hashes = event_hashes(columns)
+    order = np.argsort(hashes, kind="stable")
+    pairs = np.column_stack([order[:-1], order[1:]])[hashes[order[1:]] == hashes[order[:-1]]]
+    if not len(pairs):
+        return np.asarray(pairs)
+    # Few or coarse columns repeat by chance, and then still do if each is shuffled by itself.
+    mixed = event_hashes(map(np.random.default_rng(0).permutation, columns))
+    by_chance = len(mixed) - len(np.unique(mixed))
+    return np.asarray(pairs[:0] if by_chance and len(pairs) < 3 * by_chance + 10 else pairs)
+
+
 def refuse_repeated_events(source: Source, columns: Sequence[str]) -> None:
     """A twin in the training set would make a held-out event look easy, and inflate Z."""
     data = load(source)
     values = [*data.x.T, *source.read(*(n for n in columns if n not in source.features)).values()]
-    hashes = event_hashes(values)
-    order = np.argsort(hashes, kind="stable")
-    if not len(repeats := np.flatnonzero(hashes[order[1:]] == hashes[order[:-1]])):
-        return
-    # Few or coarse columns repeat by chance, and then still do if each is shuffled by itself.
-    mixed = event_hashes(map(np.random.default_rng(0).permutation, values))
-    if (by_chance := len(mixed) - len(np.unique(mixed))) and len(repeats) < 3 * by_chance + 10:
+    if not len(repeats := repeated_events(values)):
         return
     first, second = (
         f"entry {data.entry[i]} of {data.file_labels[data.file[i]]} "
         f"({source.samples[data.sample[i]]})"
-        for i in order[repeats[0] : repeats[0] + 2]
+        for i in repeats[0]
     )
     raise HepgroveError(
         f"{len(repeats):,} selected events are repeats, such as {first} and {second}, so "

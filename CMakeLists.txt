@@ -20,8 +20,10 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion
 
 add_library(hepgrove_objects OBJECT
   cpp/src/canonical.cpp
+  cpp/src/dihiggs.cpp
   cpp/src/forest.cpp
   cpp/src/onnx.cpp
+  cpp/src/pairing.cpp
   cpp/src/ranker.cpp
   cpp/src/stop.cpp
   cpp/src/stransverse.cpp

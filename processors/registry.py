@@ -7,12 +7,18 @@ from typing import Any
 from hepgrove.config.schema import TABLE
 from hepgrove.errors import HepgroveError, resolve
 from hepgrove.events.analysis import Analysis
+from hepgrove.processors.dihiggs import DiHiggs
 from hepgrove.processors.dijet import Dijet
 from hepgrove.processors.own import Script
 from hepgrove.processors.stop import Stop
 from hepgrove.processors.trilepton import Trilepton
 
-ANALYSES: dict[str, type[Analysis[Any]]] = {"dijet": Dijet, "stop": Stop, "trilepton": Trilepton}
+ANALYSES: dict[str, type[Analysis[Any]]] = {
+    "dihiggs": DiHiggs,
+    "dijet": Dijet,
+    "stop": Stop,
+    "trilepton": Trilepton,
+}
 
 
 def make_analysis(name: str, settings: Mapping[str, Any], folder: Path = Path()) -> Analysis[Any]:

@@ -15,6 +15,7 @@ import yaml
 import hepgrove
 from hepgrove import Executor, pipeline
 from hepgrove.learn import registry
+from hepgrove.learn.base import TreeLearner
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -28,8 +29,13 @@ LEAVES = {
     "Jet": ["PT", "Eta", "BTag", "TauTag"],
     "MissingET": ["MET", "Phi"],
 }
-# Every learner that can be made here. CI has PyTorch.
-LEARNERS = [name for name in registry.LEARNERS if name != "dense_network" or find_spec("torch")]
+# Every learner on features that can be made here. CI has PyTorch.
+LEARNERS = [
+    name
+    for name, kind in registry.LEARNERS.items()
+    if not kind.is_low_level and (not kind.extra or find_spec("torch"))
+]
+TREES = [name for name in LEARNERS if issubclass(registry.LEARNERS[name], TreeLearner)]
 QUICK = {"learner": "lightgbm", "params": {"n_estimators": 15}}
 
 

@@ -12,10 +12,10 @@ from scipy import stats
 import toys
 from hepgrove import Forest
 from hepgrove.learn.explain import shap_values
-from hepgrove.learn.network import Network
-from hepgrove.learn.registry import LEARNERS, make_learner
+from hepgrove.learn.graph import Graph
+from hepgrove.learn.registry import make_learner
 from hepgrove.stats import separation
-from support import QUICK, search, table
+from support import QUICK, TREES, search, table
 from test_objectives import NAMES, events
 
 # shap 0.51 sets up its colour maps in a way that matplotlib has deprecated.
@@ -32,7 +32,7 @@ def test_lightgbm_finds_the_same_values():
     assert mean == pytest.approx(expected[0, 3], abs=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "dense_network"])
+@pytest.mark.parametrize("name", [*TREES, "cuts"])
 def test_every_learner_gives_shapleys_formula(name):
     x, y, w = events(0, 400)
     few = {"cuts": {}, "hist_gb": {"max_iter": 3}}.get(name, {"n_estimators": 3})
@@ -90,9 +90,8 @@ def test_a_study_explains_each_class_with_held_out_events(tmp_path):
 
 def test_a_linear_networks_values_are_its_terms():
     x, weights = np.float32(events(0, 400)[0]), np.float32([[2], [-1], [0.5]])
-    network = Network(
-        NAMES, np.zeros(3, "f"), np.ones(3, "f"), np.nan, [(weights, np.ones(1, "f"))]
-    )
+    graph = Graph(NAMES, [weights, np.ones(1, "f")])
+    network = graph.finish(graph.dense(graph.features(), 1))
     values, mean = shap_values(network, x[:20], x[:100])
     np.testing.assert_allclose(
         values[..., 0], (x[:20] - x[:100].mean(axis=0)) * weights.T, atol=1e-4

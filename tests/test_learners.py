@@ -6,9 +6,8 @@ from hepgrove import HepgroveError
 from hepgrove.learn.folds import assign_folds
 from hepgrove.learn.registry import make_learner
 from hepgrove.learn.weights import Untrainable, training_weights
-from support import LEARNERS
+from support import LEARNERS, TREES
 
-TREES = [name for name in LEARNERS if name not in ("cuts", "dense_network")]
 NAMES = ["a", "Jet[0].PT", "c", "d"]
 RNG = np.random.default_rng(0)
 Y = RNG.random(4000) < 0.3

@@ -30,13 +30,13 @@ def test_a_study_trains_explains_exports_and_predicts(tmp_path):
     assert found["w"][found["margin"] >= row.threshold].sum() == pytest.approx(row.s, rel=0.05)
 
 
-def test_a_stored_network_opens_and_an_edited_one_does_not(tmp_path):
+def test_a_stored_network_opens_and_a_later_one_does_not(tmp_path):
     network = load_model(DATA / "format1/network.onnx")
     assert network.predict([[3, 3, 0]]) > 0.7 > 0.3 > network.predict([[-1, 2, 0]])
     model = onnx.load(DATA / "format1/network.onnx")
-    model.graph.node[-3].op_type = "Tanh"
+    model.metadata_props[0].value = "3"
     onnx.save(model, tmp_path / "edited.onnx")
-    with pytest.raises(HepgroveError, match="changed after hepgrove wrote it"):
+    with pytest.raises(HepgroveError, match="has format 3: upgrade"):
         load_model(tmp_path / "edited.onnx")
 
 

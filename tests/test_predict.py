@@ -7,7 +7,7 @@ import pytest
 import uproot
 
 from hepgrove import Forest, HepgroveError
-from hepgrove.forest.predict import predict_table
+from hepgrove.learn.predict import predict_table
 from hepgrove.tables import csv, formats, root
 from models import fitted
 from support import EVENTS, command, table

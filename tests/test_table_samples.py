@@ -66,6 +66,7 @@ def test_every_learner_treats_the_marker_and_nan_alike(tmp_path, marker):
         values["a"][: int(600 * share)] = float(marker)
         samples[name] = toys.sample(tmp_path / name, values, name)
     few = {"cuts": {}, "hist_gb": {"max_iter": 5}, "dense_network": {"epochs": 2}}
+    few["autoencoder"] = few["dense_network"]
     learners = [{"learner": n, "params": few.get(n, {"n_estimators": 5})} for n in LEARNERS]
     keys = {"analysis": "table", "features": "*", "systematics": 0, "folds": 2}
     results = search(tmp_path, samples, missing=marker, learners=learners, **keys)

@@ -1,4 +1,5 @@
 // Loops of the per-event functions over whole collections.
+#include <hepgrove/dihiggs.hpp>
 #include <hepgrove/kinematics.hpp>
 #include <hepgrove/pairing.hpp>
 #include <hepgrove/stop.hpp>
@@ -83,6 +84,28 @@ py::tuple best_pairs(const Collection& collection, double target, bool sfos) {
     mass.data[i] = pair.mass;
   });
   return py::make_tuple(first.array, second.array, mass.array);
+}
+
+// Returns two pairs for each event.
+py::array two_pairs(const Collection& objects, std::optional<double> target) {
+  Output<Pair> out(2 * objects.n_events());
+  Cursor cursor(objects);
+  each_event(objects.n_events(), [&](auto) {
+    for (const Pair& pair : best_two_pairs(cursor.next(), target)) *out.data++ = pair;
+  });
+  return out.array;
+}
+
+// Returns the rapidity and the azimuth of each event's total momentum.
+py::tuple centres(const Collection& objects) {
+  Output<double> rapidity(objects.n_events()), azimuth(objects.n_events());
+  Cursor cursor(objects);
+  each_event(objects.n_events(), [&](auto i) {
+    const FourMomentum sum = total(cursor.next());
+    rapidity.data[i] = sum.rapidity();
+    azimuth.data[i] = sum.particle().phi;
+  });
+  return py::make_tuple(rapidity.array, azimuth.array);
 }
 
 // Returns the offsets, and one record array of all objects. The flavour of an object that has none
@@ -173,10 +196,18 @@ py::array stop_features(const Collection& leptons, const Collection& b_jets,
   });
 }
 
+py::array dihiggs_features(const Collection& b_jets, const Collection& light_jets,
+                           const Collection& missing, std::optional<double> mass) {
+  Cursor b(b_jets), light(light_jets), met(missing);
+  return feature_rows(common_length({&b_jets, &light_jets, &missing}),
+                      [&] { return dihiggs::features(b.next(), light.next(), met.only(), mass); });
+}
+
 }  // namespace
 
 void bind_kernels(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Particle, pt, eta, phi, mass, charge, flavor);
+  PYBIND11_NUMPY_DTYPE(Pair, first, second, mass);
   using Places = std::optional<Index>;
   py::class_<Collection>(module, "Collection")
       .def(py::init<const std::map<std::string, py::array>&, Places, Places, Places>(), "columns"_a,
@@ -189,6 +220,12 @@ void bind_kernels(py::module_& module) {
   module.def("min_delta_r", &of_event<double, min_delta_r>);
   module.def("count_sfos", &of_event<int, count_sfos>);
   module.def("best_pair", &best_pairs);
+  module.def("best_two_pairs", &two_pairs);
+  module.def("centres", &centres);
+  module.def("dihiggs_features", &dihiggs_features);
+  module.attr("DIHIGGS_FEATURES") = py::tuple(py::cast(dihiggs::feature_names));
+  module.attr("DIHIGGS_EVENT_LEVEL") = dihiggs::n_event_level;
+  module.attr("HIGGS_MASS") = dihiggs::higgs_mass;
   module.def("merge", &merge);
   module.def("nearest_delta_r", &nearest_distances);
   module.def("mt2", &mt2_values);

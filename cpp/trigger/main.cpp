@@ -10,9 +10,8 @@
 #include <random>
 
 #include <hepgrove/forest.hpp>
-#include <hepgrove/pairing.hpp>
-#include <hepgrove/trilepton.hpp>
 
+#include "analyses.hpp"
 #include "stream.hpp"
 
 namespace hepgrove::trigger {
@@ -58,17 +57,17 @@ Options parse(const std::vector<std::string>& words) {
 }
 
 // Where each of the model's inputs stands among the analysis's features.
+template <class Analysis>
 std::vector<std::size_t> positions(const Forest& forest, const std::string& path) {
   if (forest.n_outputs() != 1)
     throw std::runtime_error(path + ": has several outputs, but a decision needs one");
-  std::vector<std::string> known(trilepton::feature_names.begin(), trilepton::feature_names.end());
-  known.insert(known.end(), trilepton::extended_names.begin(), trilepton::extended_names.end());
+  const std::vector<std::string> known = Analysis::features();
   std::vector<std::size_t> found;
   for (const std::string& name : forest.feature_names()) {
     const auto place = std::find(known.begin(), known.end(), name);
     if (place == known.end())
-      throw std::runtime_error(path + ": '" + name +
-                               "' is not among the trilepton features: "
+      throw std::runtime_error(path + ": '" + name + "' is not among the " + Analysis::name +
+                               " features: "
                                "use a model that was trained on them, under their names");
     found.push_back(static_cast<std::size_t>(place - known.begin()));
   }
@@ -120,9 +119,9 @@ class Output {
   std::ofstream file_;
 };
 
-void run(const Options& options) {
-  const Forest forest = Forest::load(options.model);
-  const std::vector<std::size_t> order = positions(forest, options.model);
+template <class Analysis>
+void decide(const Forest& forest, Stream& stream, const Options& options) {
+  const std::vector<std::size_t> order = positions<Analysis>(forest, options.model);
   if (std::error_code absent; std::filesystem::equivalent(options.model, options.output, absent))
     throw std::runtime_error(options.output + " is the model too: give another name to --output");
   std::optional<Output> output;
@@ -130,35 +129,25 @@ void run(const Options& options) {
     output.emplace(options.output).file()
         << "entry," << (options.on_margin ? "margin" : "score") << ",accepted\n";
 
-  Stream stream(std::cin);
-  constexpr std::size_t n_plain = trilepton::feature_names.size();
-  const bool extended = *std::max_element(order.begin(), order.end()) >= n_plain;
-  if (extended && !stream.is_extended())
-    stream.fail("the model has extended features: add --extended to 'hepgrove objects'");
+  Analysis analysis(stream, *std::max_element(order.begin(), order.end()) >= Analysis::n_plain);
   Latencies latencies;
   long long n_events = 0, n_accepted = 0;
-  trilepton::Features features{};
-  trilepton::ExtendedFeatures more{};
-  std::vector<float> inputs(order.size());
-  for (Event event; stream.read(event); ++n_events) {
+  std::vector<float> features(Analysis::features().size()), inputs(order.size());
+  for (; const auto entry = stream.next_event(); ++n_events) {
+    analysis.read(stream);
     const auto start = std::chrono::steady_clock::now();
-    sort_by_pt(event.leptons.data(), event.leptons.data() + event.leptons.size());
     try {
-      features = trilepton::features(event.leptons, event.jets, event.missing, stream.z_mass());
-      if (extended)
-        more =
-            trilepton::extended_features(event.leptons, event.jets, event.missing, stream.z_mass());
+      analysis.compute(features.data());
     } catch (const std::invalid_argument& error) {
       stream.fail(error.what());
     }
-    for (std::size_t i = 0; i < order.size(); ++i)
-      inputs[i] = order[i] < n_plain ? features[order[i]] : more[order[i] - n_plain];
+    for (std::size_t i = 0; i < order.size(); ++i) inputs[i] = features[order[i]];
     const float value =
         options.on_margin ? forest.margin(inputs.data()) : forest.predict(inputs.data());
     const bool accepted = value >= options.threshold;
     latencies.add(std::chrono::steady_clock::now() - start);
     n_accepted += accepted;
-    if (output) output->file() << event.entry << ',' << value << ',' << accepted << '\n';
+    if (output) output->file() << *entry << ',' << value << ',' << accepted << '\n';
   }
   if (output) output->finish();
 
@@ -169,6 +158,14 @@ void run(const Options& options) {
   std::printf("latency in microseconds: median %.2f, 99%% %.2f, 99.9%% %.2f\n",
               latencies.microseconds(0.5), latencies.microseconds(0.99),
               latencies.microseconds(0.999));
+}
+
+void run(const Options& options) {
+  const Forest forest = Forest::load(options.model);
+  Stream stream(std::cin);
+  if (stream.word(Trilepton::name)) return decide<Trilepton>(forest, stream, options);
+  if (stream.word(DiHiggs::name)) return decide<DiHiggs>(forest, stream, options);
+  stream.fail("the stream is of neither the trilepton nor the dihiggs analysis");
 }
 
 }  // namespace

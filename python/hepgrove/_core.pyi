@@ -6,6 +6,9 @@ import numpy as np
 
 from hepgrove.arrays import Array
 
+DIHIGGS_EVENT_LEVEL: int
+DIHIGGS_FEATURES: tuple[str, ...]
+HIGGS_MASS: float
 MAX_FEATURES: int
 MAX_NODES: int
 MAX_OUTPUTS: int
@@ -100,4 +103,9 @@ def mt2w(
 ) -> Array: ...
 def stop_features(
     lepton: Collection, b_jets: Collection, light_jets: Collection, missing: Collection, /
+) -> Array: ...
+def best_two_pairs(objects: Collection, target: float | None, /) -> Array: ...
+def centres(objects: Collection, /) -> tuple[Array, Array]: ...
+def dihiggs_features(
+    b_jets: Collection, light_jets: Collection, missing: Collection, mass: float | None, /
 ) -> Array: ...

@@ -90,11 +90,13 @@ inline double transverse_mass(const Particle& visible, const Particle& missing) 
   return 2 * std::sqrt(visible.pt * missing.pt) * std::sin(delta_phi(visible, missing) / 2);
 }
 
-inline double invariant_mass(Particles system) {
+inline FourMomentum total(Particles system) {
   FourMomentum sum;
   for (const Particle& p : system) sum = sum + FourMomentum(p);
-  return sum.mass();
+  return sum;
 }
+
+inline double invariant_mass(Particles system) { return total(system).mass(); }
 
 inline double scalar_pt_sum(Particles objects) {
   double sum = 0;

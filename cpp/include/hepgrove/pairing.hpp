@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <limits>
+#include <optional>
 
 #include <hepgrove/kinematics.hpp>
 
@@ -72,5 +74,14 @@ inline Pair best_pair(Particles objects, const FourMomentum* momenta, double tar
   });
   return best;
 }
+
+inline constexpr std::size_t most_paired = 1000;
+
+/// The two pairs with no object in common whose masses are nearest each other or, with a `target`,
+/// have the least sum of squared distances from it. The earliest win a tie, and the first pair
+/// holds the earliest object. With fewer than four objects, neither pair qualifies. It allocates
+/// only when a thread meets more objects than before. Throws std::invalid_argument beyond
+/// `most_paired` objects.
+std::array<Pair, 2> best_two_pairs(Particles objects, std::optional<double> target = {});
 
 }  // namespace hepgrove

@@ -91,7 +91,7 @@ def run(look: Look) -> None:
 
 def _ranks(look: Look) -> Array:
     ((columns, _),) = arrow.read_batches(look.cached)
-    return columns["rank"]
+    return np.asarray(columns["rank"])
 
 
 def summarise(looks: Sequence[Look], working_points: Sequence[float]) -> Hunt:

@@ -61,16 +61,22 @@ def predict(
     ] = None,
     features: Features = None,
     tree: Tree = None,
+    particles: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The table's particles, for cnn, efn or pfn."),
+    ] = None,
 ) -> None:
     """Copy a table with a model's scores added. Columns are matched by name."""
-    from hepgrove.forest.predict import predict_table
     from hepgrove.learn.models import load_model
+    from hepgrove.learn.predict import predict_table
 
     if output.suffix.lower() == ".root" and output.exists() and output.samefile(table):
         raise HepgroveError(f"{output} is the input too, and may hold more: give another name")
     forest = load_model(model, split_names(features))
     name = name or ("margin" if margin else "score")
-    n_rows = predict_table(forest, table, output, tree=tree, name=name, margin=margin)
+    n_rows = predict_table(
+        forest, table, output, tree=tree, name=name, margin=margin, particles=particles
+    )
     print(f"Wrote {n_rows:,} rows to {output}")
 
 

@@ -23,7 +23,7 @@ TABLE = "table"  # In place of an analysis.
 _LONGEST_NAME = 200  # Bytes; a file name can have 255.
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     """A lone item may stand for a list of one."""
     if isinstance(value, list | tuple):
         if not value:
@@ -40,7 +40,7 @@ def _switch_or_names(value: Any) -> Any:
     word = value.lower() if isinstance(value, str) else value
     if word in (True, "true", "yes", "on", False, "false", "no", "off"):
         return word in (True, "true", "yes", "on")
-    return _listed(value)
+    return listed(value)
 
 
 def _switch_or_section(value: Any) -> Any:
@@ -81,7 +81,7 @@ def require_distinct(names: Iterable[str], what: str) -> None:
 Name = Annotated[str, AfterValidator(_usable_as_file_name)]
 Number = Annotated[float, BeforeValidator(quantities.number)]
 Fraction = Annotated[float, BeforeValidator(quantities.fraction)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(listed)]
 Factor = Annotated[Number, Field(gt=0)]
 Signals = Annotated[bool | tuple[str, ...], BeforeValidator(_switch_or_names)]  # True for all.
 Marker = Annotated[float, Field(allow_inf_nan=True), BeforeValidator(_marker)]
@@ -170,11 +170,12 @@ class Study(Schema):
     analysis: str
     luminosity: Annotated[float, BeforeValidator(quantities.luminosity)]  # /fb
     samples: dict[Name, Sample] = Field(min_length=1)
-    systematics: Annotated[tuple[Fraction, ...], BeforeValidator(_listed)] = (0.0, 0.1, 0.2)
+    systematics: Annotated[tuple[Fraction, ...], BeforeValidator(listed)] = (0.0, 0.1, 0.2)
     learners: tuple[Method, ...] = (Method(name="lightgbm", learner="lightgbm"),)
     regions: dict[Name, Texts] = Field(default_factory=dict)
     features: Texts | None = None
     drop: Texts | None = None
+    top_features: int | None = Field(default=None, ge=1)
     define: dict[Name, str] = Field(default_factory=dict)
     preselection: Texts | None = None
     missing: Marker | None = None

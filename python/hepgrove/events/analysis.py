@@ -12,10 +12,12 @@ from coffea.processor import ProcessorABC
 
 from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError, blaming
+from hepgrove.events import low_level
 from hepgrove.events.cutflow import Cutflow, Step, add_steps
 from hepgrove.events.delphes import Branches, Events
 from hepgrove.events.objects import only
 from hepgrove.events.settings import Settings
+from hepgrove.particles import Particles
 
 S = TypeVar("S", bound=Settings)
 
@@ -27,6 +29,7 @@ class Chunk:
     columns: dict[str, Array]  # Features, spectators, `generator_weight` and `entry`.
     cutflow: tuple[Step, ...]
     has_negative_weights: bool  # Before any cut.
+    particles: Particles | None = None
 
     @staticmethod
     def join(chunks: Sequence["Chunk"]) -> "Chunk":
@@ -36,6 +39,9 @@ class Chunk:
             {name: np.concatenate([c.columns[name] for c in chunks]) for name in chunks[0].columns},
             add_steps([chunk.cutflow for chunk in chunks]),
             any(chunk.has_negative_weights for chunk in chunks),
+            Particles.join(found)
+            if (found := [c.particles for c in chunks if c.particles is not None])
+            else None,
         )
 
 
@@ -60,6 +66,11 @@ class Selected:
         return {**joined.columns, "file": np.repeat(files, sizes)}
 
     @property
+    def particles(self) -> Particles | None:
+        """With the setting ``low_level``, the tracks and towers of the events in `columns`."""
+        return Chunk.join([self.chunks[key] for key in sorted(self.chunks)]).particles
+
+    @property
     def cutflow(self) -> tuple[Step, ...]:
         return add_steps([chunk.cutflow for chunk in self.chunks.values()])
 
@@ -77,6 +88,7 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
     optional: ClassVar[Mapping[str, Sequence[str]]] = {}  # Yet more, by the setting that adds them.
     feature_sets: ClassVar[Mapping[str, Sequence[str]]] = {}  # Names for a study's `features`.
     labels: ClassVar[Mapping[str, str]] = {}  # Axis titles, in matplotlib's notation.
+    paper: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # By learner, that preset's parameters.
 
     def __init__(self, /, **settings: Any) -> None:
         self.settings = self.settings_schema.parse(settings, "settings")
@@ -111,7 +123,8 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
         wanted: dict[str, list[str]] = {}
         own = self.branches()
         pairs = own.items() if isinstance(own, Mapping) else own
-        for collection, leaves in [("Event", ["Weight"]), *pairs]:
+        more = low_level.branches(self.settings.low_level) if self.settings.low_level else ()
+        for collection, leaves in [("Event", ["Weight"]), *pairs, *more]:
             wanted[collection] = list(dict.fromkeys([*wanted.get(collection, []), *leaves]))
         return wanted
 
@@ -134,7 +147,9 @@ class Analysis(ProcessorABC, Generic[S]):  # type: ignore[misc]
         columns = {name: _column(name, found, cutflow) for name in self.columns}
         columns["generator_weight"] = cutflow.weights
         columns["entry"] = cutflow.kept + first_entry
-        return Chunk(columns, tuple(cutflow.steps), has_negative_weights)
+        wanted = self.settings.low_level
+        particles = low_level.particles(events, cutflow.kept, wanted) if wanted else None
+        return Chunk(columns, tuple(cutflow.steps), has_negative_weights, particles)
 
     def process(self, events: Any) -> dict[str, Selected]:
         """coffea's entry point, for BaseSchema or DelphesSchema."""

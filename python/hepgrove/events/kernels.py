@@ -19,10 +19,12 @@ from hepgrove.events import buffers
 
 __all__ = [
     "best_pair",
+    "best_two_pairs",
     "clean",
     "count_sfos",
     "delta_phi",
     "delta_r",
+    "dihiggs_features",
     "invariant_mass",
     "merge",
     "min_delta_r",
@@ -140,6 +142,31 @@ def best_pair(objects: ak.Array, mass: float = _core.Z_MASS, *, sfos: bool = Fal
         buffers.lists(objects, *needed, optional=["mass"]), mass, sfos
     )
     return ak.mask(ak.zip({"first": first, "second": second, "mass": found}), first >= 0)
+
+
+def best_two_pairs(objects: ak.Array, mass: float | None = None) -> tuple[ak.Array, ak.Array]:
+    """Each event's two separate pairs with masses nearest each other, or nearest `mass` in χ².
+
+    Each is as in `best_pair`, and None with fewer than four objects. The first pair holds the
+    earliest object.
+    """
+    found = _core.best_two_pairs(buffers.lists(objects, *_MOMENTUM, optional=["mass"]), mass)
+    first, second = (
+        ak.mask(
+            ak.zip({name: own[name] for name in ("first", "second", "mass")}), own["first"] >= 0
+        )
+        for own in found.reshape(-1, 2).T
+    )
+    return first, second
+
+
+def dihiggs_features(
+    b_jets: ak.Array, light_jets: ak.Array, missing: ak.Array, mass: float | None = None
+) -> dict[str, Array]:
+    """The di-Higgs search's 38 features by name, as float32. `mass` is as in `best_two_pairs`."""
+    b, light = (buffers.lists(merge(own), *_MOMENTUM, "mass") for own in (b_jets, light_jets))
+    values = _core.dihiggs_features(b, light, buffers.lists(missing, "pt", flat=True), mass)
+    return dict(zip(_core.DIHIGGS_FEATURES, values, strict=True))
 
 
 def trilepton_features(

@@ -16,7 +16,7 @@ FORMAT = 1
 def object_lines(name: str, analysis: Analysis[Any], path: Path) -> Iterator[str]:
     identify(path)
     with open_delphes(path, analysis.settings.tree, analysis.all_branches()) as reader:
-        name += "_extended" * analysis.settings.extended
+        name += "_extended" * bool(analysis.settings.extended and analysis.extended)
         yield " ".join(map(str, ["hepgrove-objects", FORMAT, name, *analysis.trigger_settings()]))
         n_events = 0
         for start in range(0, reader.n_entries, reader.step):

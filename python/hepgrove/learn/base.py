@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -14,11 +14,14 @@ from hepgrove.arrays import Bools, Floats
 from hepgrove.config import quantities
 from hepgrove.config.base import Schema
 from hepgrove.config.schema import Number
-from hepgrove.errors import HepgroveError
+from hepgrove.errors import HepgroveError, require_optional, resolve
 from hepgrove.forest.forest import Forest
+from hepgrove.learn.inputs import Inputs
 from hepgrove.learn.models import Model
 from hepgrove.learn.weights import Untrainable, training_weights
+from hepgrove.particles import ParticleFiles, Particles
 from hepgrove.stats.groups import Groups
+from hepgrove.stats.separation import ks_distances
 
 
 def _count_or_share(value: Any) -> int | float:
@@ -32,6 +35,10 @@ def _count_or_share(value: Any) -> int | float:
 
 def _feature_limit(value: Any) -> int | float | str:
     return name if (name := str(value).lower()) in ("sqrt", "log2") else _count_or_share(value)
+
+
+def _names(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
 
 
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
@@ -61,17 +68,26 @@ class Task:
     names: list[str]
     seed: int
     marker: float = np.nan  # What stands for a missing value in `x`.
+    particles: ParticleFiles | None = None
+
+
+class LearnerParams(Schema):
+    """Which of the events' features a model takes."""
+
+    features: Annotated[tuple[str, ...], BeforeValidator(_names)] | None = None
+    top_features: Count | None = None  # The most separating of those, on its training events.
 
 
 class Learner(ABC):
     """A way to train, with checked parameters under the library's own names.
 
-    `params` are laid over `defaults`, or over `paper` for that preset. What neither sets, or what
-    is set to None, takes the library's default.
+    `params` are laid over `defaults`, or for that preset over `paper` and what an analysis has
+    `published`. What none of them sets, or what is set to None, takes the library's default.
     """
 
-    schema: ClassVar[type[Schema]]
+    schema: ClassVar[type[LearnerParams]]
     library: ClassVar[str]  # As named on PyPI. A new version of it makes models train again.
+    extra: ClassVar[str | None] = None  # Ours that installs it, if it is optional.
     defaults: ClassVar[Mapping[str, Any]]
     paper: ClassVar[Mapping[str, Any] | None] = None
     leaf_limit: ClassVar[str | None] = None  # A parameter that would hide a larger max_depth.
@@ -80,18 +96,28 @@ class Learner(ABC):
     space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {}
     threshold: ClassVar[float | None] = None  # On the margin, if training settles the cut too.
     stops_early: ClassVar[bool] = False  # Whether its margins' scale varies from fit to fit.
+    is_low_level: ClassVar[bool] = False  # Whether it takes tracks and towers.
     microseconds_per_event: ClassVar[float]  # Roughly. Slow fits start first.
 
-    def __init__(self, params: Mapping[str, Any] | None = None, *, preset: str = "default") -> None:
+    def __init__(
+        self,
+        params: Mapping[str, Any] | None = None,
+        *,
+        preset: str = "default",
+        published: Mapping[str, Any] | None = None,
+    ) -> None:
+        if self.extra:
+            require_optional(self.library, self.extra)
         self.given = self.schema.parse(params or {}, "params").model_dump(exclude_unset=True)
-        self.preset = preset
-        start = dict(self.paper if preset == "paper" and self.paper else self.defaults)
+        self.preset, self._published = preset, published or {}
+        start = {**(self.paper or self.defaults), **self._published}
+        start = start if preset == "paper" else dict(self.defaults)
         if self.leaf_limit and self.given.get("max_depth"):
             start[self.leaf_limit] = 2 ** min(self.given["max_depth"], 12)
         self.params = {k: value for k, value in (start | self.given).items() if value is not None}
 
     def with_params(self, params: Mapping[str, Any]) -> Self:
-        return type(self)({**self.given, **params}, preset=self.preset)
+        return type(self)({**self.given, **params}, preset=self.preset, published=self._published)
 
     @property
     def free_space(self) -> dict[str, tuple[float, float, bool]]:
@@ -118,6 +144,7 @@ class Learner(ABC):
         syst: float = 0.0,
         groups: Groups | None = None,
         missing: float | None = None,
+        particles: Particles | ParticleFiles | None = None,
     ) -> Model:
         """Train on one thread, so that the model does not depend on the machine.
 
@@ -141,14 +168,33 @@ class Learner(ABC):
         task = Task(
             rows, labels[keep], used[keep], expected, groups, syst, [*feature_names], seed, marker
         )
+        if self.is_low_level:
+            if particles is None or len(particles) != len(keep):
+                raise HepgroveError("this learner needs the particles of every event")
+            stored = ParticleFiles([particles]) if isinstance(particles, Particles) else particles
+            task = replace(task, particles=stored.subset(keep))
         with threadpool_limits(1):
-            model = self.fit_prepared(task)
+            model = self.fit_prepared(self._with_own_features(task))
         if missing is None or not isinstance(model, Forest):
             return model
         form = model.form
         for nodes, _ in form.trees:
             nodes["missing_left"] = marker <= nodes["value"]
         return Forest.from_form(form)
+
+    def _with_own_features(self, task: Task) -> Task:
+        names = [resolve(name, task.names, "feature") for name in self.params.get("features", ())]
+        if "features" not in self.params and not self.is_low_level:
+            names = task.names
+        x = Inputs(task.names, task.x).columns
+        if (top := self.params.get("top_features", len(names))) < len(names):
+            distances = ks_distances(x(names), task.is_signal, task.expected)
+            names = [
+                names[i] for i in sorted(np.argsort(np.negative(distances), stable=True)[:top])
+            ]
+        if not names and not self.is_low_level:
+            raise HepgroveError("features: the list is empty: name at least one")
+        return replace(task, x=x(names), names=names)
 
     def fit_prepared(self, task: Task) -> Model:
         return self.train(task)
@@ -157,7 +203,7 @@ class Learner(ABC):
     def train(self, task: Task) -> Model: ...
 
 
-class TreeParams(Schema):
+class TreeParams(LearnerParams):
     multiclass: bool | None = None
 
 
@@ -165,7 +211,7 @@ class TreeLearner(Learner):
     """A learner whose library has a scikit-learn estimator that `Forest` converts."""
 
     tree_count: ClassVar[str | None] = "n_estimators"
-    own_params: ClassVar[tuple[str, ...]] = ("multiclass",)  # Not the library's.
+    own_params: ClassVar[tuple[str, ...]] = tuple(TreeParams.model_fields)  # Not the library's.
 
     @property
     def library_params(self) -> dict[str, Any]:

@@ -45,8 +45,8 @@ class Booster(TreeLearner):
 
     own_params = (*TreeLearner.own_params, "objective", "early_stopping_rounds", "warm_up_rounds")
 
-    def __init__(self, params: Mapping[str, Any] | None = None, *, preset: str = "default") -> None:
-        super().__init__(params, preset=preset)
+    def __init__(self, params: Mapping[str, Any] | None = None, **preset: Any) -> None:
+        super().__init__(params, **preset)
         self.rounds: int = self.params.get("n_estimators", 100)
         if self.params.get("warm_up_rounds", 0) >= self.rounds:
             raise HepgroveError(f"warm_up_rounds takes all {self.rounds} rounds: give fewer")

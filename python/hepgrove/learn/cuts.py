@@ -9,11 +9,10 @@ from pydantic import Field
 from hepgrove._core import Link
 from hepgrove._core import Task as Output
 from hepgrove.arrays import Array, Bools, Floats
-from hepgrove.config.base import Schema
 from hepgrove.config.expressions import quote
 from hepgrove.forest.forest import Forest
 from hepgrove.forest.form import Form, make_nodes
-from hepgrove.learn.base import Learner, NonNegative, Task
+from hepgrove.learn.base import Learner, LearnerParams, NonNegative, Task
 from hepgrove.learn.weights import Untrainable
 from hepgrove.stats.groups import total_systematic
 from hepgrove.stats.significance import asimov_significance
@@ -27,7 +26,7 @@ _HEAVY = 2.0  # Times the mean weight.
 _MOST_COPIES = 30
 
 
-class Params(Schema):
+class Params(LearnerParams):
     max_cuts: Annotated[int, Field(ge=1, le=100)] | None = None
     min_gain: NonNegative | None = None
     steps: Annotated[int, Field(ge=2, le=100)] | None = None
@@ -45,7 +44,7 @@ class Cuts(Learner):
         return True
 
     def train(self, task: Task) -> Forest:
-        search = _Search(task, **{**self.defaults, **self.params})
+        search = _Search(task, **{k: self.params.get(k, v) for k, v in self.defaults.items()})
         _, windows = max((search.run(stages) for stages in _SCHEDULES), key=lambda found: found[0])
         bounds = [
             (feature, search.edges[feature][position - 1], is_lower)

@@ -8,20 +8,23 @@ from hepgrove._core import Link
 from hepgrove.arrays import Floats
 from hepgrove.forest.forest import Forest
 from hepgrove.forest.form import with_leaves
+from hepgrove.learn.inputs import Inputs
 from hepgrove.learn.models import Model
 
 
-def signal_margin(model: Model, x: Floats) -> Floats:
+def signal_margin(model: Model, inputs: Inputs) -> Floats:
     """The margin or, with several classes, the log-odds of the first against all others."""
-    margins = model.margin(x, threads=1)
-    if margins.ndim == 1 or not isinstance(model, Forest):
+    x = inputs.columns(model.feature_names)
+    if not isinstance(model, Forest):
+        return model.margin(x, particles=inputs.particles)
+    if (margins := model.margin(x, threads=1)).ndim == 1:
         return margins
     if model.form.link != Link.softmax:  # A random forest, whose margins are probabilities.
         return margins[:, 0]
     return np.asarray(margins[:, 0] - np.logaddexp.reduce(margins[:, 1:], axis=1))
 
 
-def aligned(model: Model, reference: Model, signal: Floats) -> Model:
+def aligned(model: Model, reference: Model, signal: Inputs) -> Model:
     """`model`, stretched and shifted so that the `signal` events spread as under `reference`.
 
     Cuts pass from one fold's model to another's, which needs a common scale. Models that stop at

@@ -19,7 +19,8 @@ def load_model(path: Path, feature_names: Sequence[str] | None = None) -> Model:
             file.seek(max(path.stat().st_size - _METADATA_BYTES, 0))
             if b"\x10" + FORMAT_KEY.encode() + b"\x12" in file.read():
                 network = Network.load(path)
-                if len(names := [*(feature_names or network.feature_names)]) != len(network.mean):
-                    raise HepgroveError(f"{path}: has {len(network.mean)} features: name them all")
+                count = len(network.feature_names)
+                if len(names := [*(feature_names or network.feature_names)]) != count:
+                    raise HepgroveError(f"{path}: has {count} features: name them all")
                 return replace(network, feature_names=names)
     return Forest.load(path, feature_names)

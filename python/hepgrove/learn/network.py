@@ -1,122 +1,120 @@
-"""`Network`: a trained dense network. Scoring and storing it need no PyTorch."""
+"""`Network`: a trained model that is more than trees. ONNX Runtime scores it, without PyTorch."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hepgrove import files
-from hepgrove.arrays import Array, Floats, as_rows
+from hepgrove.arrays import Array, as_rows
 from hepgrove.errors import HepgroveError, blaming, decoding
+from hepgrove.particles import ParticleFiles, Particles
 
-FORMAT, FORMAT_KEY = 1, "hepgrove_network"
-_BLOCK = 4096
+FORMAT, FORMAT_KEY = 2, "hepgrove_network"  # Format 1 has only dense networks.
+_BLOCK, _LOW_LEVEL_BLOCK = 4096, 32
 
 
 @dataclass(frozen=True)
 class Network:
-    """Standardised inputs, layers of ReLU, and one margin. A missing input counts as the mean."""
+    """An ONNX graph from ``features``, ``images`` or ``particles`` to ``margin`` and ``score``."""
 
     feature_names: list[str]
-    mean: Floats
-    scale: Floats
-    marker: float  # Missing, as is NaN.
-    layers: Sequence[tuple[Floats, Floats]]  # Weights, by input and output, and biases.
+    graph: bytes
     n_outputs = 1
-
-    def margin(self, x: ArrayLike, threads: int | None = None) -> Array:
-        rows = as_rows(x, self.feature_names)
-        found = np.empty(len(rows), dtype=np.float32)
-        for start in range(0, len(rows), _BLOCK):
-            own = rows[start : start + _BLOCK]
-            values = np.where(
-                np.isnan(own) | (own == self.marker), 0, (own - self.mean) * self.scale
-            )
-            for i, (weights, biases) in enumerate(self.layers):
-                values = (np.maximum(values, 0) if i else values) @ weights + biases
-            found[start : start + _BLOCK] = values[:, 0]
-        return found
-
-    def predict(self, x: ArrayLike, threads: int | None = None) -> Array:
-        return np.asarray(np.exp(-np.logaddexp(0, -self.margin(x))))
-
-    def rescaled(self, scale: float, shift: float) -> Self:
-        *hidden, (weights, biases) = self.layers
-        last = np.float32(scale) * weights, np.float32(scale) * biases + np.float32(shift)
-        return replace(self, layers=[*hidden, last])
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """As ONNX with the names of a `Forest`'s graph, once ONNX Runtime has agreed."""
-        import onnxruntime
-
-        if Path(path).suffix.lower() != ".onnx":
-            raise HepgroveError(f"{path}: a network can only be saved as .onnx")
-        data, rng = self._graph(), np.random.default_rng(0)
-        rows = (self.mean + rng.normal(size=(200, len(self.mean))) / self.scale).astype(np.float32)
-        rows[0], rows[1] = np.nan, self.marker
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        (found,) = onnxruntime.InferenceSession(data, options).run(["margin"], {"features": rows})
-        if not np.allclose(found[:, 0], self.margin(rows), rtol=1e-3, atol=1e-3):
-            raise HepgroveError(
-                f"{path}: ONNX Runtime disagrees with the network: please report it"
-            )
-        files.write_bytes(Path(path), data)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         import onnx
 
+        data = path.read_bytes()
         with blaming(path), decoding("its graph"):
-            model = onnx.load_model_from_string(path.read_bytes())
+            model = onnx.load_model_from_string(data)
             metadata = {entry.key: entry.value for entry in model.metadata_props}
-            if metadata[FORMAT_KEY] != str(FORMAT):
+            if int(metadata[FORMAT_KEY]) > FORMAT:
                 raise HepgroveError(f"has format {metadata[FORMAT_KEY]}: upgrade hepgrove")
             if any(map(onnx.external_data_helper.uses_external_data, model.graph.initializer)):
                 raise ValueError("it refers to other files")
-            mean, scale, marker, _, *rest = map(onnx.numpy_helper.to_array, model.graph.initializer)
-            layers = list(zip(rest[::2], rest[1::2], strict=True))
-            found = cls(metadata["feature_names"].split("\n"), mean, scale, float(marker), layers)
-            if onnx.load_model_from_string(found._graph()).graph != model.graph:
-                raise ValueError("it was changed after hepgrove wrote it")
+            found = cls([name for name in metadata["feature_names"].split("\n") if name], data)
+            if found._shapes.get("features", [0, 0])[1] != len(found.feature_names):
+                raise ValueError("it does not name its inputs")
         return found
 
-    def _graph(self) -> bytes:
-        from onnx import TensorProto, helper, numpy_helper
+    @property
+    def is_low_level(self) -> bool:
+        return bool(self._shapes.keys() - {"features"})
 
-        from hepgrove.forest.onnx_format import serialised
+    def margin(
+        self,
+        x: ArrayLike,
+        threads: int | None = None,
+        *,
+        particles: Particles | ParticleFiles | None = None,
+    ) -> Array:
+        """A low-level network needs the events' `particles` too. It runs on one thread."""
+        return self._run("margin", x, particles)
 
-        constants = {"mean": self.mean, "scale": self.scale, "marker": self.marker, "zero": 0}
-        steps = [
-            ("Sub", ["features", "mean"], "centred"),
-            ("Mul", ["centred", "scale"], "scaled"),
-            ("IsNaN", ["features"], "is_nan"),
-            ("Equal", ["features", "marker"], "is_marker"),
-            ("Or", ["is_nan", "is_marker"], "missing"),
-            ("Where", ["missing", "zero", "scaled"], "input0"),
-        ]
-        for i, (weights, biases) in enumerate(self.layers):
-            constants |= {f"weights{i}": weights, f"biases{i}": biases}
-            inputs, is_last = [f"input{i}", f"weights{i}", f"biases{i}"], i == len(self.layers) - 1
-            steps.append(("Gemm", inputs, "margin" if is_last else f"sums{i}"))
-            steps.append(
-                ("Sigmoid", ["margin"], "score")
-                if is_last
-                else ("Relu", [f"sums{i}"], f"input{i + 1}")
-            )
-        features, *outputs = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["events", width])
-            for name, width in (("features", len(self.mean)), ("score", 1), ("margin", 1))
+    def predict(
+        self,
+        x: ArrayLike,
+        threads: int | None = None,
+        *,
+        particles: Particles | ParticleFiles | None = None,
+    ) -> Array:
+        """The signal probability or, for an autoencoder, the reconstruction error."""
+        return self._run("score", x, particles)
+
+    def rescaled(self, scale: float, shift: float) -> Self:
+        """With margins of ``scale * margin + shift``."""
+        import onnx
+
+        model = onnx.load_model_from_string(self.graph)
+        for tensor in model.graph.initializer:
+            if tensor.name in ("stretch", "shift"):
+                value = scale * onnx.numpy_helper.to_array(tensor) + shift * (
+                    tensor.name == "shift"
+                )
+                tensor.raw_data = value.astype("<f4").tobytes()
+        return replace(self, graph=model.SerializeToString())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        if Path(path).suffix.lower() != ".onnx":
+            raise HepgroveError(f"{path}: only trees can be saved in this format: use .onnx")
+        files.write_bytes(Path(path), self.graph)
+
+    def _run(self, output: str, x: ArrayLike, particles: Particles | ParticleFiles | None) -> Array:
+        if self.is_low_level and particles is None:
+            raise HepgroveError("this network takes tracks and towers: give their particles too")
+        rows = (
+            as_rows(x, self.feature_names)
+            if self.feature_names
+            else np.zeros((len(particles or ()), 0), dtype=np.float32)
         )
-        nodes = [helper.make_node(operator, inputs, [out]) for operator, inputs, out in steps]
-        tensors = [
-            numpy_helper.from_array(np.asarray(v, np.float32), n) for n, v in constants.items()
-        ]
-        metadata = {FORMAT_KEY: str(FORMAT), "feature_names": "\n".join(self.feature_names)}
-        return serialised(
-            helper.make_graph(nodes, "network", [features], outputs, tensors), metadata
-        )
+        if particles is not None and len(particles) != len(rows):
+            raise HepgroveError(f"{len(rows)} rows need as many events' particles")
+        block = _LOW_LEVEL_BLOCK if self.is_low_level else _BLOCK
+        found = np.empty(len(rows), dtype=np.float32)
+        for start in range(0, len(rows), block):
+            own = np.arange(start, min(start + block, len(rows)))
+            inputs = {"features": rows[own]} if self.feature_names else {}
+            if particles is not None and "images" in self._shapes:
+                inputs["images"] = particles[own].images(self._shapes["images"][1])
+            elif particles is not None and "particles" in self._shapes:
+                inputs["particles"] = particles[own].padded()
+            found[own] = self._session.run([output], inputs)[0][:, 0]
+        return found
+
+    @cached_property
+    def _shapes(self) -> dict[str, list[Any]]:
+        return {own.name: own.shape for own in self._session.get_inputs()}
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        return onnxruntime.InferenceSession(self.graph, options)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from hepgrove.learn.base import (
     Depth,
+    LearnerParams,
     Leaves,
     NonNegative,
     Positive,
@@ -16,8 +17,7 @@ from hepgrove.learn.base import (
 from hepgrove.learn.boosting import Booster, BoostingParams, Objective
 
 
-class Params(BoostingParams):
-    learning_rate: Positive | None = None
+class TreeShape(LearnerParams):
     max_depth: Depth | None = None
     max_leaves: Leaves | None = None
     min_child_weight: NonNegative | None = None
@@ -31,6 +31,14 @@ class Params(BoostingParams):
     colsample_bynode: Share | None = None
     max_bin: Annotated[int, Field(ge=2, le=65_535)] | None = None
     grow_policy: Literal["depthwise", "lossguide"] | None = None
+
+
+class LibraryParams(TreeShape):
+    learning_rate: Positive | None = None
+
+
+class Params(LibraryParams, BoostingParams):
+    pass
 
 
 class XGBoost(Booster):

@@ -35,6 +35,7 @@ def write_report(
         results=results,
         cutflows=words.by_cuts(results.samples),
         group_systematics=words.group_systematics(results),
+        compared=words.compared,
         few_events=FEW_EVENTS,
         remarks=words.remarks(results),
         checks=words.checks(results.samples),

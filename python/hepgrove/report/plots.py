@@ -27,11 +27,14 @@ from hepgrove.study.results import Diagnostics, Result
 from hepgrove.study.select import Table
 
 _CURVE_POINTS = 1500
+_MOST_IN_LEGEND = 6
 
 
 def significances(ax: Axes, rows: Sequence[Result], regions: Sequence[str]) -> None:
     signals = list(dict.fromkeys(row.signal for row in rows))
     methods = list(dict.fromkeys(row.method for row in rows))
+    if len(signals) == 1 and len(methods) > _MOST_IN_LEGEND:
+        return _ranking(ax, rows)
     for i, method in enumerate(methods):
         own = [row for row in rows if row.method == method and row.z is not None]
         shift = 0.7 * ((i + 0.5) / len(methods) - 0.5)
@@ -53,6 +56,21 @@ def significances(ax: Axes, rows: Sequence[Result], regions: Sequence[str]) -> N
     ax.set(xlim=(-0.5, len(signals) - 0.5), ylabel="Expected significance Z")
     ax.set_ylim(0, 1.35 * ax.get_ylim()[1])
     finish(ax, f"Systematic {words.percent(rows[0].syst)}", columns=4)
+    return None
+
+
+def _ranking(ax: Axes, rows: Sequence[Result]) -> None:
+    """One signal's many methods, against the first."""
+    ranked = sorted(rows, key=lambda row: row.z or 0)
+    for i, row in enumerate(ranked):
+        if row.z is not None:
+            ax.errorbar(row.z, i, xerr=row.z_error, **line(int(row is rows[0]), marker="o"))
+    ax.axvline(rows[0].z or 0, color=LINES[1], linewidth=0.8, linestyle=":")
+    ax.set_yticks(range(len(ranked)), [literal(row.method) for row in ranked])
+    ax.tick_params(axis="y", which="both", length=0, labelsize="small")
+    ax.set(xlabel="Expected significance Z", xlim=(0, None))
+    title = f"{literal(rows[0].signal)}, systematic {words.percent(rows[0].syst)}"
+    ax.set_title(title, loc="left", fontsize="medium")
 
 
 def feature(
@@ -102,15 +120,24 @@ def roc(
         kept_signal, kept_background = roc_curve(_scan(table, signal))
         shown = _thinned(np.flatnonzero(kept_background > 0))
         label = f"{literal(diagnostics.method)}, AUC {diagnostics.auc:.4f}"
-        ax.plot(kept_signal[shown], kept_background[shown], label=label, **line(i))
+        ax.plot(
+            kept_signal[shown],
+            kept_background[shown],
+            label=label,
+            linestyle=["-", "--", ":"][i // len(LINES) % 3],
+            **line(i),
+        )
     for i, (name, x, y) in enumerate(regions):
         if y > 0:
             ax.plot(x, y, linestyle="none", label=literal(name), **region_style(i))
     ax.set(xlabel="Signal efficiency", ylabel="Background efficiency", xlim=(0, 1), yscale="log")
     bottom = min(ax.get_ylim()[0], 0.01)
     ax.set_yticks(10.0 ** np.arange(np.ceil(np.log10(bottom)), 1))
-    ax.set_ylim(bottom, bottom**-0.3)
+    is_crowded = len(curves) + len(regions) > 8
+    ax.set_ylim(bottom, 1 if is_crowded else bottom**-0.3)
     finish(ax, f"{literal(signal)}, held-out events", columns=2)
+    if is_crowded:
+        ax.legend(loc="lower right", fontsize=7, labelspacing=0.2)
 
 
 def scores(ax: Axes, table: Table, row: Result) -> None:

@@ -78,7 +78,18 @@ def _show_fits(results: Results, console: Console) -> None:
     console.print(table, "")
 
 
-def show_results(results: Results, *, yields: bool = False) -> None:
+def _compared(results: Results) -> Table:
+    headers = [f"Z, {words.percent(results.headline_syst)}", "Difference", "S/√B", "s", "b"]
+    table = _table(["Signal", "Method"], [*headers, "N_eff", "AUC"])
+    for signal in results.signals:
+        for i, method in enumerate((*results.methods, *results.regions)):
+            cells = words.compared(results, signal, method)
+            table.add_row("" if i else signal, method, *cells, style=None if i else "bold")
+        table.add_section()
+    return table
+
+
+def _by_systematic(results: Results, yields: bool) -> Table:
     headline = words.percent(results.headline_syst)
     columns = [f"Z, {words.percent(syst)}" for syst in results.systematics]
     columns = [f"s, {headline}", f"b, {headline}"] * yields + columns
@@ -92,8 +103,15 @@ def show_results(results: Results, *, yields: bool = False) -> None:
             cells += [words.gain(row)] * gains
             table.add_row("" if i else signal, method, *cells, style=None if i else "bold")
         table.add_section()
-    console = _console()
-    console.print(table)
+    return table
+
+
+def show_results(results: Results, *, yields: bool = False) -> None:
+    console, headline = _console(), words.percent(results.headline_syst)
+    is_comparison = len(results.systematics) == 1 and len(results.diagnostics) > len(
+        results.signals
+    )
+    console.print(_compared(results) if is_comparison else _by_systematic(results, yields))
     console.print("Percentages are the background's systematic; errors are the simulation's.\n")
     for signal in results.signals:
         row = results.get(signal)

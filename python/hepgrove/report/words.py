@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from itertools import pairwise
 
-from hepgrove.study.results import Result, Results, SampleSummary
+from hepgrove.study.results import Result, Results, SampleSummary, format_z
 
 _MOST_SKIMS_LISTED = 15
 
@@ -26,6 +26,27 @@ def amount(value: float | None) -> str:
 
 def gain(row: Result) -> str:
     return "" if row.gain is None else f"{row.gain:.2f}× {row.best_region}"
+
+
+def with_error(value: float | None, error: float | None, sign: str = "") -> str:
+    if value is None or error is None:
+        return "–"
+    digits = 1 if abs(value) >= 10 else 2 if max(abs(value), error) >= 0.1 else 3
+    return f"{value:{sign}.{digits}f} ± {error:.{digits}f}"
+
+
+def compared(results: Results, signal: str, method: str) -> list[str]:
+    """At the headline's systematic: Z, its difference, S/√B, s, b, effective events, and AUC."""
+    row = results.get(signal, method)
+    aucs = [d.auc for d in results.diagnostics if (d.signal, d.method) == (signal, row.model)]
+    return [
+        format_z(row),
+        with_error(row.z_difference, row.z_difference_error, "+"),
+        with_error(row.s_over_sqrt_b, row.s_over_sqrt_b_error),
+        *map(amount, (row.s, row.b)),
+        f"{row.effective_background_events:,.0f}",
+        f"{aucs[0]:.3f}" if aucs and not row.cuts else "–",
+    ]
 
 
 def cautions(row: Result) -> list[str]:

@@ -51,6 +51,11 @@ def learners_of(plan: Plan, plane: Plane) -> dict[str, Learner]:
     for method, learner in plan.learners.items():
         if learner.threshold is not None:
             continue
+        if learner.is_low_level or learner.params.keys() & {"features", "top_features"}:
+            raise HepgroveError(
+                f"learners.{method}: a parametric model takes all the study's features and "
+                "nothing else: remove the methods' own choices, or use 'mode: benchmarks'"
+            )
         if learner.per_systematic:
             raise HepgroveError(
                 f"learners.{method}: a parametric scan has no one Z to train for: remove "

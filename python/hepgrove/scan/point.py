@@ -13,6 +13,7 @@ from hepgrove.arrays import Array, Floats
 from hepgrove.config.cuts import Region
 from hepgrove.errors import blaming
 from hepgrove.learn.base import require_finite
+from hepgrove.learn.inputs import Inputs
 from hepgrove.learn.models import Model, load_model
 from hepgrove.scan import parametric
 from hepgrove.scan.scorers import Scorer
@@ -76,9 +77,11 @@ def evaluate(point: Point) -> None:
         choices = []
         for scorer in (scorer for scorer in point.scorers if scorer.method == method):
             models = _models(scorer)
-            wider = len(models[0].feature_names) > len(source.features)
-            x = parametric.with_inputs(data.x, np.array(point.inputs)) if wider else data.x
-            margins = held_out_margins(models, x, folds)
+            inputs = data.inputs
+            if masses := [name for name in models[0].feature_names if name not in source.features]:
+                x = parametric.with_inputs(data.x, np.array(point.inputs))
+                inputs = Inputs([*source.features, *masses], x)
+            margins = held_out_margins(models, inputs, folds)
             choices.append(
                 _choice(point, scorer.name, scorer.syst, scorer.threshold, margins, folds)
             )

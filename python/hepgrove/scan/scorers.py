@@ -98,6 +98,8 @@ def _plain(setting: object) -> object:
     """As it is after a trip through JSON, and without what an earlier version did not store."""
     if isinstance(setting, dict):
         return {
-            key: value for key, value in setting.items() if key not in ("extended", "constituents")
+            key: value
+            for key, value in setting.items()
+            if key not in ("extended", "constituents") and value is not None
         } or None
     return list(setting) if isinstance(setting, tuple) else setting

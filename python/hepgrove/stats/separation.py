@@ -49,3 +49,11 @@ def ks_test(a: Floats, a_weights: Floats, b: Floats, b_weights: Floats) -> tuple
     distance = ks_distance(np.concatenate([a, b]), is_a, np.concatenate([a_weights, b_weights]))
     n_a, n_b = effective_count(a_weights), effective_count(b_weights)
     return distance, float(kolmogorov(distance * np.sqrt(n_a * n_b / (n_a + n_b))))
+
+
+def ks_distances(x: Floats, is_signal: Bools, weights: Floats) -> list[float]:
+    """Of each column. A missing value counts as lower than any other."""
+    lowest = float(np.finfo(np.float32).min)
+    return [
+        ks_distance(np.nan_to_num(c, nan=lowest).astype(float), is_signal, weights) for c in x.T
+    ]

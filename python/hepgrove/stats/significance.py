@@ -55,8 +55,14 @@ def _deviance(u: Floats) -> Floats:
     return found
 
 
-def significance_error(s: float, s_error: float, b: float, b_error: float, syst: float) -> float:
-    """Propagate independent errors of s and b to first order. The systematic stays relative."""
+def slopes(s: float, b: float, syst: float) -> tuple[float, float]:
+    """The derivatives of Z by s and by b. The systematic stays relative."""
     ds, db = 1e-6 * (abs(s) or b), 1e-6 * b
     z = asimov_significance([s + ds, s - ds, s, s], [b, b, b + db, b - db], syst)
-    return float(np.hypot((z[0] - z[1]) / (2 * ds) * s_error, (z[2] - z[3]) / (2 * db) * b_error))
+    return (z[0] - z[1]) / (2 * ds), (z[2] - z[3]) / (2 * db)
+
+
+def significance_error(s: float, s_error: float, b: float, b_error: float, syst: float) -> float:
+    """Propagate independent errors of s and b to first order."""
+    by_s, by_b = slopes(s, b, syst)
+    return float(np.hypot(by_s * s_error, by_b * b_error))

@@ -231,7 +231,9 @@ def _passing(
         suffix = f" ({trained})" if len(finished.results.signals) > 1 else ""
         found = []
         for models, rows in finished.models(trained):
-            margins = {n: held_out_margins(models, data.x, folds[n]) for n, data in samples.items()}
+            margins = {
+                n: held_out_margins(models, data.inputs, folds[n]) for n, data in samples.items()
+            }
             for row in (row for row in rows if row.syst in plan.study.systematics):
                 cuts = [Cut(threshold, False) for threshold in row.fold_thresholds]
                 weights = {

@@ -21,6 +21,7 @@ from hepgrove.tables import arrow
 
 # Delphes files are split by size, which is known without opening them.
 PART_BYTES = 128_000_000
+_PARTICLES = ""  # No other column can have this name.
 Selector: TypeAlias = Analysis[Any] | TableReader | OlympicsReader
 
 
@@ -73,10 +74,14 @@ def select_part(part: Part) -> None:
     arrow.write_batches(
         part.cached,
         (
-            (chunk.columns, [list(map(astuple, chunk.cutflow)), chunk.has_negative_weights])
+            (_stored(chunk), [list(map(astuple, chunk.cutflow)), chunk.has_negative_weights])
             for chunk in _chunks(part)
         ),
     )
+
+
+def _stored(chunk: Chunk) -> dict[str, Any]:
+    return chunk.columns | ({} if chunk.particles is None else {_PARTICLES: chunk.particles})
 
 
 def _chunks(part: Part) -> Iterator[Chunk]:
@@ -103,4 +108,5 @@ def _selected(analysis: Analysis[Any], part: Part) -> Iterator[Chunk]:
 
 def load(part: Part) -> Iterator[Chunk]:
     for columns, (steps, has_negative_weights) in arrow.read_batches(part.cached):
-        yield Chunk(columns, tuple(Step(*step) for step in steps), has_negative_weights)
+        particles = columns.pop(_PARTICLES, None)
+        yield Chunk(columns, tuple(Step(*step) for step in steps), has_negative_weights, particles)

@@ -66,7 +66,9 @@ class Recipe:
         for cut, mask in zip(self.preselection.cuts, self.preselection.each(columns), strict=True):
             cutflow.require(cut.text, mask)
         kept = {name: values[cutflow.kept] for name, values in columns.items()}
-        return replace(chunk, columns=kept, cutflow=(*chunk.cutflow, *cutflow.steps[1:]))
+        particles = None if chunk.particles is None else chunk.particles[cutflow.kept]
+        steps = (*chunk.cutflow, *cutflow.steps[1:])
+        return replace(chunk, columns=kept, cutflow=steps, particles=particles)
 
     def _unmarked(self, values: Array) -> Array:
         if self.missing is None:
@@ -75,16 +77,16 @@ class Recipe:
 
 
 def choose_features(
-    study: Study, given: Sequence[str], sets: Mapping[str, Sequence[str]]
+    entries: Sequence[str], study: Study, given: Sequence[str], sets: Mapping[str, Sequence[str]]
 ) -> tuple[str, ...]:
     """Names, patterns and `sets`, less what is dropped. A set brings the defined columns along."""
     columns = [*given, *study.define]
     sets = {name: [*members, *study.define] for name, members in sets.items()}
     with blaming("features"):
-        named = _expand(study.features or ["default"], columns, sets)
+        named = _expand(entries, columns, sets)
     with blaming("drop"):
         dropped = _expand(study.drop or (), columns, {})
-        if not (kept := tuple(name for name in named if name not in dropped)):
+        if not (kept := tuple(name for name in named if name not in dropped)) and named:
             raise HepgroveError("no feature is left: drop fewer")
     return kept
 

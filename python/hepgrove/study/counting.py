@@ -147,6 +147,10 @@ def count(
         b_error=b_error,
         z=z,
         z_error=None if z is None else _finite(significance_error(s, s_error, b, b_error, total)),
+        s_over_sqrt_b=None if z is None else s / b**0.5,
+        s_over_sqrt_b_error=None
+        if z is None
+        else math.hypot(s_error, s * b_error / (2 * b)) / b**0.5,
         reason=reason,
         z_with_simulation_error=None if z is None else _z(s, b, total, b_error**2),
         folds_set_by_floor=folds_set_by_floor,

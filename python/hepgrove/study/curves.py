@@ -97,7 +97,7 @@ def _measure(point: Point) -> None:
         for fold in range(source.n_folds):
             own, share = data.folds == fold, point.share * (1 - 1 / source.n_folds)
             model = source.fit(point.learner, drawn & ~own, share, point.syst)
-            margins[own] = signal_margin(model, data.x[own])
+            margins[own] = signal_margin(model, data.inputs[own])
     except Untrainable:
         found = {"z": None, "z_error": None}
     else:

@@ -12,11 +12,14 @@ from hepgrove.arrays import Array, Bools, Floats
 from hepgrove.errors import HepgroveError
 from hepgrove.learn.base import Learner
 from hepgrove.learn.folds import assign_folds
+from hepgrove.learn.inputs import Inputs
 from hepgrove.learn.models import Model
+from hepgrove.particles import ParticleFiles
 from hepgrove.stats.groups import Groups
 from hepgrove.study.plan import Plan
 from hepgrove.study.results import SampleSummary
 from hepgrove.study.select import Selection, Table
+from hepgrove.tables import arrow
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class Dataset:
     file: Array  # Positions in `file_labels`.
     entry: Array
     file_labels: tuple[str, ...]
+    inputs: Inputs  # `x`, with its names and any particles.
 
 
 @dataclass(frozen=True)
@@ -99,8 +103,9 @@ class Source:
     def fit(self, learner: Learner, rows: Bools, share: float, syst: float | None) -> Model:
         """Train on some `rows`, which stand for all since they are a random `share` of them."""
         data = load(self)
+        inputs = data.inputs[rows]
         return learner.fit(
-            data.x[rows],
+            inputs.x,
             data.is_signal[rows],
             data.weights[rows] / (share if learner.per_systematic else 1),
             feature_names=self.features,
@@ -108,6 +113,7 @@ class Source:
             syst=syst or 0.0,
             groups=data.groups[rows],
             missing=self.missing,
+            particles=inputs.particles,
         )
 
 
@@ -132,8 +138,12 @@ def load(source: Source) -> Dataset:
     def column(name: str) -> Array:
         return np.concatenate([part[name] for part in parts])
 
+    x, particles = np.column_stack([column(name) for name in source.features]), None
+    if all(paths := [table.particles for table in source.tables]):
+        particles = ParticleFiles([own for p in paths if p for own in arrow.read_particles(p)[1]])
     return Dataset(
-        x=np.column_stack([column(name) for name in source.features]),
+        x=x,
+        inputs=Inputs(source.features, x, particles),
         is_signal=sample < source.n_signals,
         weights=column("weight"),
         folds=np.concatenate([np.zeros(0, dtype=np.int8), *(folds for _, folds in runs)]),

@@ -16,6 +16,7 @@ from hepgrove.stats import separation
 from hepgrove.stats.thresholds import Cut, Scan, passes, threshold_for_yield
 from hepgrove.study import dataset, explain
 from hepgrove.study.chunks import helper_keys
+from hepgrove.study.comparison import compared
 from hepgrove.study.counting import count, count_above_cuts, count_regions, with_gain
 from hepgrove.study.curves import curves
 from hepgrove.study.dataset import Dataset, Source
@@ -78,6 +79,7 @@ def _evaluate(
         data = dataset.load(source)
         summaries = {name: selection.cutflows.samples[name] for name in source.samples}
         learned: list[Result] = []
+        first: dict[float, tuple[Result, Bools]] = {}
         baselines = regions = count_regions(plan.regions, study.systematics, source, summaries)
         for variant in plan.variants:
             systs = study.systematics if variant.syst is None else [variant.syst]
@@ -90,8 +92,20 @@ def _evaluate(
             if (signal, variant.name) in training.unlike:
                 final = load_model(folder.model(signal, variant.name))
                 own = _with_own_thresholds(own, final, scores["training_margin"], data)
+            for i, row in enumerate(own):
+                kept = passes(
+                    scores["margin"], data.folds, [Cut(t, False) for t in row.fold_thresholds]
+                )
+                if variant.method == plan.variants[0].method:
+                    first[row.syst] = row, kept
+                elif row.syst in first:
+                    own[i] = compared(row, kept, *first[row.syst], data)
             learned += own
-            diagnostics.append(_diagnose(signal, variant.name, scores, data))
+            found = _diagnose(signal, variant.name, scores, data)
+            if "top_features" in variant.learner.params:
+                names = load_model(folder.model(signal, variant.name)).feature_names
+                found = found.model_copy(update={"features": tuple(names)})
+            diagnostics.append(found)
             if variant.learner.threshold is not None:
                 baselines = [*baselines, *own]
             elif study.fit:
@@ -142,7 +156,7 @@ def _with_own_thresholds(
     rows: list[Result], final: Model, seen: Array, data: Dataset
 ) -> list[Result]:
     """Where the final model keeps as much of its training signal as the folds' models do."""
-    scan = Scan.of(signal_margin(final, data.x), data.is_signal, data.weights)
+    scan = Scan.of(signal_margin(final, data.inputs), data.is_signal, data.weights)
 
     def threshold(row: Result) -> float:
         cuts = [Cut(value, False) for value in row.fold_thresholds]

@@ -11,7 +11,7 @@ from hepgrove.execution.executor import Executor
 from hepgrove.learn.explain import shap_values
 from hepgrove.learn.models import load_model
 from hepgrove.learn.weights import training_weights
-from hepgrove.stats.separation import ks_distance
+from hepgrove.stats.separation import ks_distances
 from hepgrove.study import dataset
 from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder, digest
@@ -38,13 +38,18 @@ class Job:
 def explain(
     plan: Plan, selection: Selection, training: Training, folder: Folder, executor: Executor
 ) -> list[Job]:
-    """Of a method that is trained per systematic, the headline's models are explained."""
+    """Of a method that is trained per systematic, the headline's models are explained.
+
+    Low-level networks are not, since their inputs have no names.
+    """
     study, jobs = plan.study, []
     for signal in study.signals_for(study.explain):
         source = Source.of(signal, plan, selection)
         for method in plan.learners:
             name = plan.variant(method, study.headline_syst).name
-            if scores := training.scores.get((signal, name)):
+            if not plan.learners[method].is_low_level and (
+                scores := training.scores.get((signal, name))
+            ):
                 models = tuple(folder.model(signal, name, fold) for fold in range(study.folds))
                 key = digest(scores.key, source.samples, source.classes, version_of("shap"))
                 cached = folder.cached("shap", key, ".parquet")
@@ -70,12 +75,10 @@ def summarise(job: Job) -> Explanation:
 
 
 def rank(source: Source) -> Ranking | None:
-    """A missing value counts as lower than any other."""
     data = dataset.load(source)
     if min(data.weights[data.is_signal].sum(), data.weights[~data.is_signal].sum()) <= 0:
         return None
-    columns = np.nan_to_num(data.x.T, nan=float(np.finfo(np.float32).min)).astype(np.float64)
-    distances = [ks_distance(column, data.is_signal, data.weights) for column in columns]
+    distances = ks_distances(data.x, data.is_signal, data.weights)
     return Ranking(signal=source.samples[0], ks_distance=_ranked(source.features, distances))
 
 
@@ -98,8 +101,11 @@ def _explain(job: Job) -> None:
     chosen, parts = np.sort(np.concatenate(drawn)), []
     for fold in np.unique(data.folds[chosen]):
         rows = chosen[data.folds[chosen] == fold]
-        reference = data.x[draw(data.folds != fold, _REFERENCE_EVENTS, replace=True)]
-        values, means = shap_values(load_model(job.models[fold]), data.x[rows], reference)
+        reference = draw(data.folds != fold, _REFERENCE_EVENTS, replace=True)
+        names = (model := load_model(job.models[fold])).feature_names
+        own, means = shap_values(model, *(data.inputs[r].columns(names) for r in (rows, reference)))
+        values = np.zeros((len(rows), len(source.features), len(means)))
+        values[:, list(map(source.features.index, names))] = own
         parts += [
             {
                 "sample": arrow.text_column(source.samples, data.sample[rows]),

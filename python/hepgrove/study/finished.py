@@ -10,6 +10,7 @@ import numpy as np
 
 from hepgrove.arrays import Array, Floats
 from hepgrove.errors import HepgroveError
+from hepgrove.learn.inputs import Inputs
 from hepgrove.learn.margins import signal_margin
 from hepgrove.learn.models import Model, load_model
 from hepgrove.study.dataset import Source
@@ -55,7 +56,9 @@ class Finished:
 
     def table(self, sample: str) -> Table:
         path = self.folder.table(sample)
-        return Table(path, str(path.stat().st_mtime_ns))
+        has_particles = self.results.settings["selection"].get("low_level") is not None
+        particles = self.folder.particles(sample) if has_particles else None
+        return Table(path, str(path.stat().st_mtime_ns), particles=particles)
 
     def source(
         self, signal: str, summaries: Mapping[str, SampleSummary], tables: Mapping[str, Table]
@@ -76,8 +79,8 @@ class Finished:
         return Seen(self.source(signal, self.results.samples, tables))
 
 
-def held_out_margins(models: list[Model], x: Floats, folds: Array) -> Floats:
-    margins = np.empty(len(x), dtype=np.float32)
+def held_out_margins(models: list[Model], inputs: Inputs, folds: Array) -> Floats:
+    margins = np.empty(len(folds), dtype=np.float32)
     for fold, model in enumerate(models):
-        margins[folds == fold] = signal_margin(model, x[folds == fold])
+        margins[folds == fold] = signal_margin(model, inputs[folds == fold])
     return margins

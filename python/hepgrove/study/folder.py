@@ -108,6 +108,9 @@ class Folder:
     def table(self, sample: str) -> Path:
         return self.root / "features" / f"{sample}.parquet"
 
+    def particles(self, sample: str) -> Path:
+        return self.root / "particles" / f"{sample}.arrow"
+
     def model(self, signal: str, method: str, fold: int | None = None) -> Path:
         name = f"{method}.onnx" if fold is None else f"folds/{method}.{fold}.onnx"
         return self.root / "models" / signal / name

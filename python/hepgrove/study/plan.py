@@ -1,7 +1,8 @@
 """A study with every name resolved and every file found, before any long work starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from hepgrove.config.cuts import Region
@@ -33,7 +34,7 @@ class Plan:
     analysis: Analysis[Any] | None  # None for a study of tables.
     given: tuple[str, ...]  # The columns that come from the samples.
     recipe: Recipe
-    features: tuple[str, ...]  # Those that are trained on.
+    features: tuple[str, ...]  # Those that any method is trained on.
     learners: Mapping[str, Learner]  # By method name.
     regions: Mapping[str, Region]
     inputs: Mapping[str, tuple[InputFile, ...]]
@@ -41,6 +42,10 @@ class Plan:
     @property
     def columns(self) -> tuple[str, ...]:
         return (*self.given, *self.recipe.defined)
+
+    @property
+    def has_particles(self) -> bool:
+        return bool(self.analysis and self.analysis.settings.low_level)
 
     @property
     def labels(self) -> Mapping[str, str]:
@@ -66,7 +71,12 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
         learners = {}
         for method in study.learners:
             with blaming(f"learners.{method.name}"):
-                learner = make_learner(method.learner, method.params, preset=study.preset)
+                learner = make_learner(
+                    method.learner,
+                    method.params,
+                    preset=study.preset,
+                    published=analysis and analysis.paper,
+                )
             learners[method.name] = learner
         if not isinstance(analysis, Dijet) and any(s.is_hdf5 for s in study.samples.values()):
             raise HepgroveError("HDF5 files of the LHC Olympics need 'analysis: dijet'")
@@ -91,14 +101,21 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
         offered = _table_columns(study, inputs, weights)
     with blaming(study.path.name):
         recipe = Recipe.of(study, offered)
-        features = choose_features(study, offered, sets)
+        features, learners = _with_features(study, learners, offered, sets)
         regions = {}
         for name, cuts in study.regions.items():
             with blaming(f"regions.{name}"):
                 regions[name] = Region.parse(cuts, [*offered, *recipe.defined])
         used = {*features, *recipe.uses, *(n for cuts in regions.values() for n in cuts.columns)}
-        if analysis and (on := [key for key, own in analysis.on_demand.items() if used & {*own}]):
-            analysis = _analysis(study, **dict.fromkeys(on, True))
+        needed: dict[str, Any] = {}
+        if analysis:
+            needed = {key: True for key, own in analysis.on_demand.items() if used & {*own}}
+        if any(learner.is_low_level for learner in learners.values()):
+            needed["low_level"] = (analysis and analysis.settings.low_level) or {}
+        if analysis and needed:
+            analysis = _analysis(study, **needed)
+        if "low_level" in needed or (analysis and analysis.settings.low_level):
+            _require_delphes(study)
         given = analysis.columns if analysis else tuple(name for name in offered if name in used)
         plan = Plan(study, analysis, given, recipe, features, learners, regions, inputs)
         refuse_reserved(plan.columns, weights)
@@ -107,7 +124,50 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
 
 
 def _analysis(study: Study, **settings: Any) -> Analysis[Any]:
-    return make_analysis(study.analysis, study.settings | settings, study.path.parent)
+    given = {key: value for key, value in study.settings.items() if key.lower() not in settings}
+    return make_analysis(study.analysis, given | settings, study.path.parent)
+
+
+def _with_features(
+    study: Study,
+    learners: Mapping[str, Learner],
+    offered: Sequence[str],
+    sets: Mapping[str, Sequence[str]],
+) -> tuple[tuple[str, ...], dict[str, Learner]]:
+    """All methods' features, and the learners, each told which of those are its own.
+
+    A method's own choice comes first, then the study's, then its preset's.
+    """
+    shared = choose_features(study.features or ["default"], study, offered, sets)
+    chosen = dict.fromkeys(learners, shared)
+    for name, learner in learners.items():
+        is_own = "features" in learner.given or learner.is_low_level or not study.features
+        if is_own and "features" in learner.params:
+            with blaming(f"learners.{name}"):
+                chosen[name] = choose_features(learner.params["features"], study, offered, sets)
+                if not chosen[name] and not learner.is_low_level:
+                    raise HepgroveError("features: the list is empty: name at least one")
+        elif learner.is_low_level:
+            chosen[name] = ()
+    features = tuple(dict.fromkeys(chain(shared, *chosen.values())))
+    found = {}
+    for name, learner in learners.items():
+        changes: dict[str, Any] = {}
+        if chosen[name] != features or "features" in learner.params:
+            changes["features"] = chosen[name]
+        if study.top_features and "top_features" not in learner.given:
+            changes["top_features"] = study.top_features
+        found[name] = learner.with_params(changes)
+    return features, found
+
+
+def _require_delphes(study: Study) -> None:
+    for name, sample in study.samples.items():
+        if sample.weight is not None or sample.is_hdf5:
+            raise HepgroveError(
+                f"samples.{name}: a table has no tracks and towers for cnn, efn or pfn: give "
+                "Delphes files, or remove those learners"
+            )
 
 
 def _table_columns(

@@ -93,6 +93,10 @@ class Result(_Record):
     reason: str | None  # Why z is None.
     note: str | None = None
     z_with_simulation_error: float | None
+    s_over_sqrt_b: float | None = None  # It ignores the systematic.
+    s_over_sqrt_b_error: float | None = None
+    z_difference: float | None = None  # z less that of the study's first method.
+    z_difference_error: float | None = None  # Allowing for the events that they share.
     gain: float | None = None  # z over that of `best_region`.
     best_region: str | None = None
     fold_thresholds: tuple[float | None, ...] = ()
@@ -116,6 +120,7 @@ class Diagnostics(_Record):
     auc_training: float
     signal_overtraining: Overtraining | None
     background_overtraining: Overtraining | None
+    features: tuple[str, ...] = ()  # Of the model for new data, if it chose among the study's.
 
 
 class Tuning(_Record):

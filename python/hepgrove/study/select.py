@@ -12,6 +12,7 @@ from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError, blaming, raise_all
 from hepgrove.events.cutflow import add_steps
 from hepgrove.execution.executor import Executor
+from hepgrove.particles import Particles
 from hepgrove.processors.own import Script
 from hepgrove.study import chunks
 from hepgrove.study.chunks import Part
@@ -35,6 +36,7 @@ class Table:
     path: Path
     key: str
     scale: float = 1.0  # Of its weights, for another luminosity.
+    particles: Path | None = None
 
     def read(self, *names: str) -> dict[str, Array]:
         columns = arrow.read_parquet(self.path, names)
@@ -60,6 +62,10 @@ def select(plan: Plan, folder: Folder, executor: Executor) -> Selection:
             summaries[name], scale = _summarise(plan, name, own)
         key = digest([(part.file.label, part.cached.name) for part in own], scale, plan.recipe.key)
         tables[name] = Table(folder.table(name), key)
+        if plan.has_particles:
+            tables[name] = Table(folder.table(name), key, particles=folder.particles(name))
+            write = partial(arrow.write_particles, parts=_particles(own, plan.recipe))
+            outputs[folder.particles(name)] = Output(key, write)
         rows = _rows(own, plan.recipe, scale)
         write = partial(arrow.write_parquet, parts=rows, note={"sample": name})
         outputs[tables[name].path] = Output(key, write)
@@ -157,3 +163,9 @@ def _rows(parts: Sequence[Part], recipe: Recipe, scale: float) -> Iterator[arrow
             weights, entries = columns.pop("generator_weight"), columns.pop("entry")
             file = arrow.text_column([part.file.label], np.zeros(len(entries), dtype=np.int32))
             yield {**columns, "weight": weights * scale, "file": file, "entry": entries}
+
+
+def _particles(parts: Sequence[Part], recipe: Recipe) -> Iterator[tuple[Array, Particles]]:
+    for chunk in (recipe.apply(chunk) for part in parts for chunk in chunks.load(part)):
+        assert chunk.particles is not None
+        yield chunk.columns["entry"], chunk.particles

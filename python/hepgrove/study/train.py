@@ -107,6 +107,7 @@ def learner_key(source: Source, learner: Learner, syst: float | None) -> str:
     return digest(
         [type(learner).__name__, sorted(learner.params.items()), learner.preset, source.seed],
         version_of(learner.library),
+        [table.key for table in source.tables] if learner.is_low_level else None,
         data.groups.index if learner.is_multiclass or learner.per_systematic else None,
         *((data.weights, source.class_systematics, syst) if learner.per_systematic else ()),
     )
@@ -147,12 +148,15 @@ def _fit(fit: Fit) -> None:
         reason = str(error)
     else:
         if fit.reference and fit.reference.model.exists():
-            model = aligned(model, load_model(fit.reference.model), data.x[seen & data.is_signal])
+            model = aligned(
+                model, load_model(fit.reference.model), data.inputs[seen & data.is_signal]
+            )
         model.save(fit.model)
         if fit.fold is not None:
             # Its own fold, then one that it was trained on, for the overtraining check.
-            rows = [data.x[data.folds == k] for k in (fit.fold, (fit.fold + 1) % source.n_folds)]
-            margins = signal_margin(model, np.concatenate(rows))
+            folds = fit.fold, (fit.fold + 1) % source.n_folds
+            rows = np.concatenate([np.flatnonzero(data.folds == k) for k in folds])
+            margins = signal_margin(model, data.inputs[rows])
     arrow.write_batches(fit.cached, [({"margin": margins}, reason)])
 
 

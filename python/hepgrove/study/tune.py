@@ -151,7 +151,9 @@ def _held_out_z(step: Step, learner: Learner, tested: list[int]) -> Iterator[flo
         seen = np.isin(data.folds, tested) & ~own
         with suppress(Untrainable):  # Its events then all score alike.
             model = source.fit(learner, seen, (len(tested) - 1) / source.n_folds, step.syst)
-            scores[own] = _by_efficiency(signal_margin(model, data.x[own]), data.is_signal[own])
+            scores[own] = _by_efficiency(
+                signal_margin(model, data.inputs[own]), data.is_signal[own]
+            )
         done |= own
         weights = data.weights[done] * source.n_folds / n_done
         smooth = SmoothZ(data.is_signal[done], weights, data.groups[done], step.syst)

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from hepgrove import files
 from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError
+from hepgrove.particles import FIELDS, Particles
 
 FORMAT = 1
 _NOTE = "hepgrove"
@@ -69,25 +70,52 @@ def write_batches(path: Path, parts: Iterable[tuple[Columns, Any]]) -> None:
             writer.write_batch(batch, custom_metadata=metadata)
 
 
-def read_batches(path: Path) -> Iterator[tuple[dict[str, Array], Any]]:
+def read_batches(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
     """The parts and their notes. The columns are mapped, so unused ones cost nothing."""
     try:
         with pa.memory_map(str(path)) as file:
             reader = pa.ipc.open_file(file)
             for number in range(reader.num_record_batches):
                 batch, metadata = reader.get_batch_with_custom_metadata(number)
-                columns = {name: np.from_dlpack(batch[name]) for name in batch.schema.names}
+                columns = {name: _from_arrow(batch[name]) for name in batch.schema.names}
                 yield columns, json.loads(metadata[_NOTE])
     except pa.ArrowInvalid as error:
         raise HepgroveError(f"{path} is damaged: delete it, and run again") from error
 
 
+def write_particles(path: Path, parts: Iterable[tuple[Array, Particles]]) -> None:
+    """Each event's entry and particles, in the order of its sample's table."""
+    note = {"format": FORMAT, "fields": FIELDS}
+    write_batches(path, (({"entry": entries, "particles": own}, note) for entries, own in parts))
+
+
+def read_particles(path: Path) -> tuple[Array, list[Particles]]:
+    """The entries, and the particles as they are mapped from the file."""
+    try:
+        found = [(own["entry"], own["particles"], n["format"]) for own, n in read_batches(path)]
+    except (HepgroveError, KeyError, TypeError):
+        raise HepgroveError(f"{path}: give a whole file from a study's particles/") from None
+    if any(number > FORMAT for *_, number in found):
+        raise HepgroveError(f"{path}: has a later format: upgrade hepgrove")
+    return np.concatenate([entries for entries, *_ in found]), [own for _, own, _ in found]
+
+
 def _to_arrow(values: Any) -> Any:
     """``pa.array`` would import pandas, which takes longer than selecting a small study."""
+    if isinstance(values, Particles):
+        rows = pa.FixedSizeListArray.from_arrays(_to_arrow(values.values.ravel()), len(FIELDS))
+        return pa.LargeListArray.from_arrays(_to_arrow(values.offsets), rows)
     if not isinstance(values, np.ndarray):
         return values
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values))]
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _from_arrow(values: Any) -> Array | Particles:
+    if not pa.types.is_large_list(values.type):
+        return np.from_dlpack(values)
+    rows: Array = np.from_dlpack(values.values.values).reshape(-1, len(FIELDS))
+    return Particles(np.from_dlpack(values.offsets), rows)
 
 
 def _batch(columns: Columns) -> Any:

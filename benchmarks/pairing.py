@@ -31,7 +31,9 @@ def main() -> None:
         leaves = {name: rng.uniform(*ends, counts.sum()) for name, ends in ranges.items()}
         jets = ak.unflatten(ak.zip(leaves), counts)
         for name, target in (("equal_mass", None), ("chi2", 125.0)):
-            ours, theirs = (partial(f, jets, target) for f in (kernels.best_two_pairs, with_awkward))
+            ours, theirs = (
+                partial(f, jets, target) for f in (kernels.best_two_pairs, with_awkward)
+            )
             np.testing.assert_allclose(ours()[0].mass.to_numpy(), theirs().to_numpy(), rtol=1e-9)
             a, b = best_times({"ours": ours, "theirs": theirs}, 3).values()
             times = f"{1e6 * a / n:.2f}", f"{1e6 * b / n:.1f}", f"{b / a:.0f}×"

@@ -1,6 +1,7 @@
 """The error that users are meant to see, and help in wording it."""
 
 import difflib
+import errno
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
@@ -50,7 +51,9 @@ def raise_all(problems: Sequence[str]) -> None:
 
 def describe(error: HepgroveError | OSError) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}"
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cure = ": free some, and run again. Finished work is kept" * is_full
+        return f"{error.filename}: {error.strerror}{cure}"
     return str(error)
 
 
@@ -60,7 +63,8 @@ def blaming(place: object) -> Iterator[None]:
     try:
         yield
     except HepgroveError as error:
-        raise HepgroveError(f"{place}: {error}") from None
+        prefix = "" if str(error).startswith(f"{place}: ") else f"{place}: "
+        raise HepgroveError(f"{prefix}{error}") from None
 
 
 @contextmanager

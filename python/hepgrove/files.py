@@ -2,22 +2,23 @@
 
 import os
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import NoReturn, TypeAlias, TypeVar
 
 from hepgrove.errors import HepgroveError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Record = TypeVar("Record")
+_unfinished: set[Path] = set()
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Give a temporary path, which replaces `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    _unfinished.add(partial := _temporary(path.parent))
     try:
         yield partial
         partial.replace(path)
@@ -27,6 +28,41 @@ def atomic(path: Path) -> Iterator[Path]:
         raise
     finally:
         partial.unlink(missing_ok=True)
+        _unfinished.discard(partial)
+
+
+@contextmanager
+def beacon(folder: Path) -> Iterator[Path]:
+    """A new file, by which another process can tell that it sees this folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (path := _temporary(folder)).touch()
+    try:
+        yield path
+    finally:
+        path.unlink(missing_ok=True)
+
+
+def sweep(folders: Iterable[Path]) -> None:
+    """Remove what killed processes left half written."""
+    for folder in folders:
+        for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+            path.unlink(missing_ok=True)
+
+
+def stop_now(status: int) -> NoReturn:
+    """End this process and all below it. An exception could be swallowed on its way up."""
+    import psutil
+
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.terminate()
+    for path in list(_unfinished):
+        path.unlink(missing_ok=True)
+    os._exit(status)
+
+
+def _temporary(folder: Path) -> Path:
+    return folder / f".{uuid.uuid4().hex}.partial"
 
 
 def write_bytes(path: Path, data: bytes) -> None:

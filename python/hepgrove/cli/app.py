@@ -1,6 +1,5 @@
 """Argument parsing. Everything else is imported late, so that ``--help`` is instant."""
 
-import os
 import shlex
 import signal
 import sys
@@ -9,9 +8,10 @@ from typing import Annotated
 
 import typer
 
+from hepgrove import files
 from hepgrove._version import VERSION
 from hepgrove.cli import models, simulation, surrogate
-from hepgrove.cli.options import Kind, Output, Scheduler, StudyFile, Workers
+from hepgrove.cli.options import Kind, Output, Scheduler, Storage, StudyFile, Workers
 from hepgrove.errors import HepgroveError, describe
 
 app = typer.Typer(
@@ -57,12 +57,13 @@ def demo(
     executor: Kind = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    storage: Storage = None,
 ) -> None:
     """Run a wino search on events that ship with hepgrove."""
     from hepgrove.demo.unpack import unpack
 
     study = unpack(output)
-    _run_stage("run", study, output, executor, workers, scheduler)
+    _run_stage("run", study, output, executor, workers, scheduler, storage)
     print(f"Your template: {study}")
 
 
@@ -73,8 +74,9 @@ def _stage_command(
     executor: Kind = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    storage: Storage = None,
 ) -> None:
-    _run_stage(str(context.info_name), study, output, executor, workers, scheduler)
+    _run_stage(str(context.info_name), study, output, executor, workers, scheduler, storage)
 
 
 for _name, _help in _STAGES.items():
@@ -100,12 +102,13 @@ def tune(
     executor: Kind = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    storage: Storage = None,
 ) -> None:
     """Search for the learners' parameters, which 'run' then uses. A second call goes on."""
     from hepgrove import Executor, pipeline
     from hepgrove.report import terminal
 
-    with Executor(executor, workers=workers, scheduler=scheduler) as pool:
+    with Executor(executor, workers=workers, scheduler=scheduler, storage=storage) as pool:
         terminal.show_tuning(
             pipeline.tune(
                 study,
@@ -128,13 +131,14 @@ def apply(
     executor: Kind = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    storage: Storage = None,
 ) -> None:
     """Take a finished study's models and cuts, frozen, to new samples."""
     from hepgrove import Executor, pipeline
     from hepgrove.report import terminal
     from hepgrove.study.folder import Folder
 
-    with Executor(executor, workers=workers, scheduler=scheduler) as pool:
+    with Executor(executor, workers=workers, scheduler=scheduler, storage=storage) as pool:
         terminal.show_results(pipeline.apply(finished, samples, output, executor=pool), yields=True)
     print(f"Results: {Folder(output).results}\nReport: {Folder(output).report}")
 
@@ -157,11 +161,12 @@ def _run_stage(
     kind: str | None,
     workers: int | None,
     scheduler: str | None,
+    storage: str | None,
 ) -> None:
     from hepgrove.config.load import load_study
     from hepgrove.execution.executor import Executor
 
-    with Executor(kind, workers=workers, scheduler=scheduler) as executor:
+    with Executor(kind, workers=workers, scheduler=scheduler, storage=storage) as executor:
         study = load_study(study_file)
         from hepgrove import pipeline
         from hepgrove.report import terminal
@@ -187,17 +192,10 @@ def _run_stage(
             print(f"Results: {folder.results}" + f"\nReport: {folder.report}" * report)
 
 
-def _terminate(number: int, _: object) -> None:
-    """Stop the workers too. An exception from here could be swallowed by the code it interrupts."""
-    import multiprocessing
-
-    for worker in multiprocessing.active_children():
-        worker.terminate()
-    os._exit(128 + number)
-
-
 def main() -> None:
-    signal.signal(signal.SIGTERM, _terminate)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, lambda received, _: files.stop_now(128 + received))
     try:
         app(prog_name="hepgrove")
     except (HepgroveError, OSError) as error:

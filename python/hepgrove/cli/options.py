@@ -21,3 +21,7 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A running dask scheduler to use.")
 ]
+Storage = Annotated[
+    str | None,
+    typer.Option(metavar="PATH|URL", help="A place that dask workers see, if they do not see DIR."),
+]

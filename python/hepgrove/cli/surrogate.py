@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from hepgrove.cli.models import split_names
-from hepgrove.cli.options import Kind, Output, Scheduler, Workers
+from hepgrove.cli.options import Kind, Output, Scheduler, Storage, Workers
 from hepgrove.errors import HepgroveError, resolve
 
 app = typer.Typer(
@@ -59,6 +59,7 @@ def train(
     executor: Kind = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    storage: Storage = None,
 ) -> None:
     """Train on labelled points, SLHA files or a scan."""
     from hepgrove import Executor, surrogate_pipeline
@@ -68,7 +69,7 @@ def train(
     is_forest = resolve(model, ["default", "forest"], "model") == "forest"
     if grid and not is_forest:
         raise HepgroveError("--trees, --depth and --max-features need '--model forest': add it")
-    with Executor(executor, workers=workers, scheduler=scheduler) as pool:
+    with Executor(executor, workers=workers, scheduler=scheduler, storage=storage) as pool:
         found = surrogate_pipeline.train(
             table,
             output,

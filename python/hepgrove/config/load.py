@@ -82,7 +82,9 @@ def with_included(data: Any, folder: Path) -> Any:
             files = (own := _lowered(entry)).get("files") or []
             files = files if isinstance(files, list) else [files]
             samples[sample] = own | {
-                "files": [str(start / Path(str(f)).expanduser()) for f in files]
+                "files": [
+                    f if "://" in str(f) else str(start / Path(str(f)).expanduser()) for f in files
+                ]
             }
     key = keys.get("samples", "samples")
     if not isinstance(own := data.get(key) or {}, dict):

@@ -6,19 +6,19 @@ This module finds the wanted leaves' baskets in the tree's record, and decodes t
 layout, which ROOT 6 writes for a closed file, and leaves any other to uproot.
 """
 
-import os
 import re
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any
 
 import deflate
 import numpy as np
 import uproot
 
 from hepgrove.arrays import Array
+from hepgrove.locations import Bytes
 
 _HEADER = struct.Struct(">Ih")  # Starts every object: its byte count, and its class's version.
 _BYTE_COUNT = 0x3FFFFFFF
@@ -40,7 +40,7 @@ _ZLIB_HEADER = 9
 class FlatLeaf:
     """A branch that holds a list of numbers per entry."""
 
-    file: BinaryIO
+    file: Bytes
     dtype: np.dtype[Any]
     edges: list[int]  # The first entry of each basket, and the end of the last.
     positions: list[int]
@@ -53,9 +53,12 @@ class FlatLeaf:
         values = [np.empty(0, dtype=self.dtype)]
         offsets = np.zeros(stop - start + 1, dtype=np.int64) if with_offsets else None
         total = 0
-        for number in range(bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop)):
+        numbers = range(bisect_right(self.edges, start) - 1, bisect_left(self.edges, stop))
+        new = [number for number in numbers if self._last is None or self._last[0] != number]
+        stored = iter(self.file.spans([(self.positions[n], self.sizes[n]) for n in new]))
+        for number in numbers:
             if self._last is None or self._last[0] != number:
-                self._last = number, self._basket(number)
+                self._last = number, self._basket(number, memoryview(next(stored)))
             data, starts = self._last[1]
             edge = self.edges[number]
             first, last = max(start - edge, 0), min(stop - edge, len(starts))
@@ -73,10 +76,7 @@ class FlatLeaf:
             offsets //= self.dtype.itemsize
         return np.concatenate(values, dtype=self.dtype.base.newbyteorder("=")), offsets
 
-    def _basket(self, number: int) -> tuple[memoryview, Array]:
-        stored = memoryview(
-            os.pread(self.file.fileno(), self.sizes[number], self.positions[number])
-        )
+    def _basket(self, number: int, stored: memoryview) -> tuple[memoryview, Array]:
         on_disk, unpacked, key = _KEY.unpack_from(stored)
         entries, end = _BASKET.unpack_from(stored, key - _BASKET.size)
         if on_disk != len(stored) or entries != self.edges[number + 1] - self.edges[number]:
@@ -99,7 +99,7 @@ def _unpack(stored: memoryview, size: int) -> memoryview:
 
 
 def find_leaves(
-    file: BinaryIO, record: bytes, names: Collection[str]
+    file: Bytes, record: bytes, names: Collection[str]
 ) -> tuple[int, dict[str, FlatLeaf]] | None:
     """The number of entries and the leaves, if the tree has all of them in the plain layout."""
     version, at = _HEADER.unpack_from(record)[1], _HEADER.size
@@ -140,7 +140,7 @@ class _Branch:
         return _Branch(n_baskets, room, n_entries, unpacked_bytes, plain, at + _BRANCH_SIZES.size)
 
 
-def _leaf(file: BinaryIO, record: bytes, start: int, name: str, n_entries: int) -> FlatLeaf | None:
+def _leaf(file: Bytes, record: bytes, start: int, name: str, n_entries: int) -> FlatLeaf | None:
     branch = _Branch.at(record, start)
     at = _after(record, start)
     for _ in range(3):  # The names of the class, its parent and the clones.

@@ -4,7 +4,6 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import awkward as ak
@@ -14,6 +13,8 @@ import uproot
 from hepgrove.arrays import Array
 from hepgrove.errors import HepgroveError, blaming, decoding, suggest
 from hepgrove.events import baskets
+from hepgrove.files import PathLike
+from hepgrove.locations import Location, Stream, locate
 
 # Collections and the leaves wanted of each, as in {"Jet": ["PT", "Eta"]}.
 Branches: TypeAlias = Mapping[str, Sequence[str]]
@@ -29,35 +30,34 @@ class Identity:
     """Changes whenever the file does."""
 
     size: int
-    modified: int
+    modified: int | str
     uuid: str
 
 
-def identify(path: Path) -> Identity:
+def identify(path: Location | PathLike) -> Identity:
     """Check from its first bytes that a file is a whole ROOT file. This takes microseconds."""
-    with path.open("rb") as file:
-        head = file.read(_HEADERS[True].size)
-    status = path.stat()
+    with locate(path).open() as file:
+        (head,) = file.spans([(0, _HEADERS[True].size)])
     if not head.startswith(b"root\0") or len(head) < _HEADERS[True].size:
         problem = "is not a ROOT file" if head else "is empty"
         raise HepgroveError(f"{path}: {problem}: replace it, or leave it out of the study")
     is_large = int.from_bytes(head[4:8]) >= _LARGE_FILE_VERSION
     _, _, end, uuid = _HEADERS[is_large].unpack_from(head)
-    if status.st_size < end:
+    if file.size < end:
         raise HepgroveError(
-            f"{path}: is truncated, with {status.st_size:,} of {end:,} bytes: copy or make it again"
+            f"{path}: is truncated, with {file.size:,} of {end:,} bytes: copy or make it again"
         )
-    return Identity(status.st_size, status.st_mtime_ns, uuid.hex())
+    return Identity(file.size, file.modified, uuid.hex())
 
 
 @contextmanager
-def open_delphes(path: Path, tree: str, branches: Branches) -> Iterator["Reader"]:
+def open_delphes(path: Location | PathLike, tree: str, branches: Branches) -> Iterator["Reader"]:
     """Open a file and check that it has the branches. Errors inside the block name the file."""
     names = {f"{name}.{leaf}" for name, leaves in branches.items() for leaf in leaves}
-    with path.open("rb") as file, blaming(path):
+    with locate(path).open() as file, blaming(path):
         with decoding("its list of branches"):
             directory = uproot.open(
-                file, handler=uproot.ObjectSource, use_threads=False, array_cache=None
+                Stream(file), handler=uproot.ObjectSource, use_threads=False, array_cache=None
             )
             trees = directory.keys(filter_classname="TTree", cycle=False)
             if tree not in trees:

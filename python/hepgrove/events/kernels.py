@@ -138,10 +138,7 @@ def best_pair(objects: ak.Array, mass: float = _core.Z_MASS, *, sfos: bool = Fal
     no pair qualifies. The earliest pair wins a tie.
     """
     needed = (*_MOMENTUM, "charge", "flavor") if sfos else _MOMENTUM
-    first, second, found = _core.best_pair(
-        buffers.lists(objects, *needed, optional=["mass"]), mass, sfos
-    )
-    return ak.mask(ak.zip({"first": first, "second": second, "mass": found}), first >= 0)
+    return _pairs(*_core.best_pair(buffers.lists(objects, *needed, optional=["mass"]), mass, sfos))
 
 
 def best_two_pairs(objects: ak.Array, mass: float | None = None) -> tuple[ak.Array, ak.Array]:
@@ -152,12 +149,16 @@ def best_two_pairs(objects: ak.Array, mass: float | None = None) -> tuple[ak.Arr
     """
     found = _core.best_two_pairs(buffers.lists(objects, *_MOMENTUM, optional=["mass"]), mass)
     first, second = (
-        ak.mask(
-            ak.zip({name: own[name] for name in ("first", "second", "mass")}), own["first"] >= 0
-        )
-        for own in found.reshape(-1, 2).T
+        _pairs(own["first"], own["second"], own["mass"]) for own in found.reshape(-1, 2).T
     )
     return first, second
+
+
+def _pairs(first: Array, second: Array, mass: Array) -> ak.Array:
+    """Built directly: ``ak.zip`` and ``ak.mask`` take as long as pairing thousands of events."""
+    leaves = [ak.contents.NumpyArray(own) for own in (first, second, mass)]
+    records = ak.contents.RecordArray(leaves, ["first", "second", "mass"])
+    return ak.Array(ak.contents.ByteMaskedArray(ak.index.Index8(first >= 0), records, True))
 
 
 def dihiggs_features(

@@ -1,6 +1,7 @@
 """Which plots a report has, and drawing them into the cache."""
 
 import base64
+import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
@@ -18,6 +19,7 @@ from hepgrove.study.train import Training
 
 # More lines than this would hide the backgrounds.
 MOST_SIGNALS_OVERLAID = 6
+_DRAWING = threading.Lock()  # A style holds for the whole process, and a worker may have threads.
 _STYLE = {
     "font.size": 12,
     "axes.labelsize": 13,
@@ -164,6 +166,7 @@ def draw(plot: Plot) -> None:
     module, _, name = plot.function.partition(".")
     function = getattr(import_module(f"hepgrove.report.{module}"), name)
     with (
+        _DRAWING,
         matplotlib.style.context(["default", mplhep.style.ROOT, _STYLE]),
         warnings.catch_warnings(),
     ):

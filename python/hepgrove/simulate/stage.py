@@ -65,6 +65,8 @@ def simulate(
     `source` is a recipe, a Pythia card or an LHE file. The `options` are the command's.
     """
     request = Request.parse({key: value for key, value in options.items() if value is not None})
+    if executor and executor.storage:
+        raise HepgroveError("simulation needs workers that see its folder: remove the storage")
     process = Process.load(os.fspath(source), request.card, request.slha)
     if not request.events and not process.lhe:
         raise HepgroveError("say how many events to make, with --events")

@@ -15,7 +15,7 @@ from hepgrove.execution.executor import Executor
 from hepgrove.learn.base import require_finite
 from hepgrove.processors import make_analysis
 from hepgrove.stats.thresholds import Cut, passes
-from hepgrove.study import dataset
+from hepgrove.study import binned, dataset
 from hepgrove.study.chunks import helper_keys
 from hepgrove.study.counting import count, count_regions, with_gain
 from hepgrove.study.finished import Finished, held_out_margins
@@ -199,8 +199,6 @@ def apply(
     )
     outputs: dict[Path, Output] = {}
     if study.fit:
-        from hepgrove.study import binned
-
         fits = binned.fit_all(list(map(binned.of_count, rows)), results, folder, executor)
         results = results.model_copy(update={"fits": fits})
         outputs |= binned.workspaces(results, folder)

@@ -1,21 +1,24 @@
-"""Beyond one cut: a fit to bins of the held-out score, with its limits."""
+"""Beyond one cut: a fit to bins of the held-out score, with its limits.
+
+The fits are imported late, since SciPy takes as long to import as a finished study to check.
+"""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import PlainSerializer, PlainValidator
 
 from hepgrove import files
 from hepgrove.arrays import Floats
 from hepgrove.config.schema import BinnedFit
 from hepgrove.execution.executor import Executor
-from hepgrove.stats import binning, limits
+from hepgrove.stats import binning
 from hepgrove.stats.binning import Bins
-from hepgrove.stats.counts import Exact
 from hepgrove.stats.thresholds import scans_without
-from hepgrove.stats.workspace import workspace
 from hepgrove.study import dataset
 from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder, Output, digest
@@ -25,10 +28,19 @@ from hepgrove.study.versions import version_of
 _LUMINOSITY_FACTORS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0)
 
 
+def _listed(bins: Bins) -> list[Any]:
+    return [np.asarray(own).tolist() for own in astuple(bins)]
+
+
+def _parsed(given: Any) -> Bins:
+    s, s_variance, b, b_variance, shifts = map(np.array, given[:-1])
+    return Bins(s, s_variance, b, b_variance, shifts.reshape(-1, len(b)), given[-1])
+
+
 @dataclass(frozen=True)
 class Binned:
     row: Result
-    bins: Bins
+    bins: Annotated[Any, PlainValidator(_parsed), PlainSerializer(_listed)]
     edges: Sequence[Sequence[float]] = ()
 
 
@@ -43,6 +55,8 @@ def of_scores(
     rows: Sequence[Result], margins: Floats, source: Source, settings: BinnedFit
 ) -> list[Binned]:
     """Each fold's events go into bins that were chosen on the other folds."""
+    from hepgrove.stats import limits
+
     data, found = dataset.load(source), []
     events = data.is_signal, data.weights
     scans = list(scans_without(margins, *events, data.folds, source.n_folds, data.groups))
@@ -84,6 +98,8 @@ def fit_all(
 
 
 def workspaces(results: Results, folder: Folder) -> Mapping[Path, Output]:
+    from hepgrove.stats.workspace import workspace
+
     outputs = {}
     for fit in results.fits:
         s, s_error, b, b_error, shifts = map(
@@ -98,6 +114,9 @@ def workspaces(results: Results, folder: Folder) -> Mapping[Path, Output]:
 
 
 def _fit(job: _Job) -> None:
+    from hepgrove.stats import limits
+    from hepgrove.stats.counts import Exact
+
     test = limits.hypothesis_test(job.bins)
     scaled = (limits.usable(job.bins.scaled(f), shared=job.bins.shared) for f in job.factors)
     found = {

@@ -39,9 +39,11 @@ def fingerprint(selector: Selector) -> str:
     if not isinstance(selector, Analysis):
         return digest(astuple(selector))
     kinds = [kind for kind in type(selector).__mro__ if issubclass(kind, Analysis)]
-    paths = dict.fromkeys(Path(str(sys.modules[kind.__module__].__file__)) for kind in kinds)
+    paths = dict.fromkeys(str(sys.modules[kind.__module__].__file__) for kind in kinds)
     script = Script.of(selector)
-    sources = [script.text if script and p == script.path else p.read_bytes().hex() for p in paths]
+    sources = [
+        script.text if script and p == script.path else Path(p).read_bytes().hex() for p in paths
+    ]
     settings = selector.settings.model_dump(mode="json")
     return digest(type(selector).__qualname__, sources, helper_keys(selector), settings)
 
@@ -49,7 +51,7 @@ def fingerprint(selector: Selector) -> str:
 def helper_keys(analysis: Analysis[Any] | None) -> dict[str, str]:
     """By name, a key for the text of each module of the user's that the analysis imports."""
     script = Script.of(analysis)
-    return {name: lasting_digest(text) for name, text in script.helpers().items()} if script else {}
+    return {own.name: lasting_digest(own.text) for own in script.helpers} if script else {}
 
 
 def split(selector: Selector, files: Sequence[InputFile], folder: Folder) -> Iterator[Part]:
@@ -59,14 +61,14 @@ def split(selector: Selector, files: Sequence[InputFile], folder: Folder) -> Ite
         n_parts = 1 if whole else math.ceil(file.identity.size / PART_BYTES)
         for number in range(n_parts):
             # A table has no UUID to tell it from another of the same name, size and date.
-            name = str(file.path.resolve()) if whole else file.path.name
+            name = file.location.canonical if whole else file.location.parts[-1]
             key = digest(source, name, astuple(file.identity), number, n_parts)
             yield Part(selector, file, number, n_parts, folder.cached("chunks", key, ".arrow"))
 
 
 def check_branches(part: Part) -> None:
     if isinstance(analysis := part.selector, Analysis):
-        with open_delphes(part.file.path, analysis.settings.tree, analysis.all_branches()):
+        with open_delphes(part.file.location, analysis.settings.tree, analysis.all_branches()):
             pass
 
 
@@ -85,18 +87,21 @@ def _stored(chunk: Chunk) -> dict[str, Any]:
 
 
 def _chunks(part: Part) -> Iterator[Chunk]:
-    selector, path = part.selector, part.file.path
+    selector, location = part.selector, part.file.location
     if not isinstance(selector, Analysis):
-        yield from selector.chunks(path)
+        with location.on_disk() as path:
+            yield from selector.chunks(path)
     else:
         yield from _selected(selector, part)
-    if identity_of(path, is_table=not isinstance(selector, Analysis)) != part.file.identity:
-        raise HepgroveError(f"{path}: changed during the run: run again once it is complete")
+    if identity_of(location, is_table=not isinstance(selector, Analysis)) != part.file.identity:
+        raise HepgroveError(f"{location}: changed during the run: run again once it is complete")
 
 
 def _selected(analysis: Analysis[Any], part: Part) -> Iterator[Chunk]:
     script = Script.of(analysis)
-    with open_delphes(part.file.path, analysis.settings.tree, analysis.all_branches()) as reader:
+    with open_delphes(
+        part.file.location, analysis.settings.tree, analysis.all_branches()
+    ) as reader:
         start, stop = (reader.n_entries * k // part.of for k in (part.number, part.number + 1))
         # An empty part still gives one chunk, with its cutflow of zeros.
         for first in range(start, stop, reader.step) or [start]:

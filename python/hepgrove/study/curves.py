@@ -46,16 +46,12 @@ def curves(
     for signal in plan.study.signals_for(plan.study.curves):
         source = Source.of(signal, plan, selection)
         summaries = {name: selection.cutflows.samples[name] for name in source.samples}
-        n_events = len(dataset.load(source).x) * (1 - 1 / source.n_folds)
-        events = [[t.key for t in source.tables], source.features, source.n_folds, source.missing]
+        n_events = sum(s.cutflow[-1].events for s in summaries.values()) * (1 - 1 / source.n_folds)
         for method, learner in plan.learners.items():
             if (signal, plan.variant(method, syst).name) not in training.scores:
                 continue
             for quantity, value, changed, share in _settings(learner, n_events):
-                own = learner_key(source, changed, syst)
-                key = digest(
-                    events, own, syst, share, source.class_of_sample, source.class_systematics
-                )
+                key = digest(source.key, learner_key(source, changed, syst), syst, share)
                 point = Point(
                     source, summaries, changed, syst, share, folder.cached("curves", key, "")
                 )

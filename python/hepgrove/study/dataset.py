@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -96,6 +96,18 @@ class Source:
         """One, except in a scan's training."""
         return self.samples[: self.n_signals]
 
+    @property
+    def key(self) -> list[Any]:
+        """All that its dataset depends on."""
+        own = self.samples, self.features, self.n_folds, self.seed, self.missing
+        classes = self.classes, self.class_of_sample, self.class_systematics
+        return [[table.key for table in self.tables], *own, *classes]
+
+    @property
+    def size(self) -> int:
+        """Of its tables, in bytes."""
+        return sum(table.path.stat().st_size for table in self.tables)
+
     def read(self, *names: str) -> dict[str, Array]:
         parts = [table.read(*names) for table in self.tables]
         return {name: np.concatenate([part[name] for part in parts]) for name in names}
@@ -122,7 +134,7 @@ def load(source: Source) -> Dataset:
     """Consecutive fits in a worker mostly share their signal, so the last dataset is kept."""
     labels: list[str] = []
     runs = []  # The rows of each file are consecutive.
-    parts = [table.read(*source.features, "weight", "file", "entry") for table in source.tables]
+    parts = [table.read("weight", "file", "entry") for table in source.tables]
     for position, (name, rows) in enumerate(zip(source.samples, parts, strict=True)):
         files, entries = rows["file"], rows["entry"]
         changes = np.flatnonzero(files[1:] != files[:-1]) + 1
@@ -138,7 +150,10 @@ def load(source: Source) -> Dataset:
     def column(name: str) -> Array:
         return np.concatenate([part[name] for part in parts])
 
-    x, particles = np.column_stack([column(name) for name in source.features]), None
+    x, filled, particles = np.empty((len(sample), len(source.features)), np.float32), 0, None
+    for table in source.tables:
+        for block in arrow.read_rows(table.path, source.features):
+            x[filled : (filled := filled + len(block))] = block
     if all(paths := [table.particles for table in source.tables]):
         particles = ParticleFiles([own for p in paths if p for own in arrow.read_particles(p)[1]])
     return Dataset(

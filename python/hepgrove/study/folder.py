@@ -99,6 +99,7 @@ class Folder:
                     raise HepgroveError(
                         f"another run is using {root}: wait for it, or give another folder to -o"
                     ) from None
+            files.sweep(folder._written_to())
             yield folder
 
     @property
@@ -167,6 +168,10 @@ class Folder:
             _move(self._outdated / name, None, self.root)
         if stale:
             self._write_manifest(manifest)
+
+    def _written_to(self) -> set[Path]:
+        published = ((self.root / name).parent for name in self._read_manifest())
+        return {self._private, *self._private.glob("cache/*"), *published}
 
     def _is_intact(self, name: str, entry: dict[str, Any]) -> bool:
         return (self.root / name).exists() and entry.get("stamp") == _stamp(self.root / name)

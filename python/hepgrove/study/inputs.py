@@ -1,21 +1,25 @@
 """Finding the files of each sample, and naming them."""
 
-import filecmp
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from hepgrove.config.schema import Study
 from hepgrove.errors import HepgroveError, describe, raise_all
 from hepgrove.events.delphes import Identity, identify
+from hepgrove.locations import Local, Location, Unreachable, Url, locate
+
+_SERVER_THREADS = 16
+_COMPARED_BYTES = 4_000_000
 
 
 @dataclass(frozen=True)
 class InputFile:
-    path: Path
+    location: Location
     label: str  # The shortest end of the path that is unique in the sample.
     identity: Identity
 
@@ -23,57 +27,80 @@ class InputFile:
 def find_inputs(study: Study) -> dict[str, tuple[InputFile, ...]]:
     """Each sample's files, by label. Reports every missing, repeated or broken one at once."""
     problems: list[str] = []
-    owners: dict[str, list[str]] = {}
+    listed = {name: _listed(study, name, problems) for name in study.samples}
+    problems += _repeats(study, listed)
+    failed_servers: set[str] = set()
+
+    def identified(location: Location, is_table: bool) -> Identity | None:
+        if isinstance(location, Url) and location.server in failed_servers:
+            return None
+        try:
+            return identity_of(location, is_table=is_table)
+        except (HepgroveError, OSError) as error:
+            if isinstance(error, Unreachable) and isinstance(location, Url):
+                failed_servers.add(location.server)
+            problems.append(describe(error))
+            return None
+
     found = {}
-    for name, sample in study.samples.items():
-        place = f"{study.path.name}: samples.{name}.files"
-        identities = {}
-        for pattern in sample.files:
-            try:
-                paths = _expand(pattern, study.path.parent)
-            except HepgroveError as error:
-                problems.append(f"{place}: {error}")
-                continue
-            for path in paths:
-                earlier = owners.setdefault(os.path.realpath(path), [])
-                # Signals are never added up, so two of them may share events.
-                # An HDF5 table's labels share its rows out between the roles.
-                rivals = [
-                    n for n in earlier if not sample.is_hdf5 or study.samples[n].role == sample.role
-                ]
-                if name in earlier or (rivals and not {name, *rivals} <= {*study.signals}):
-                    problems.append(
-                        f"{place}: {path} is listed twice, here and under '{earlier[-1]}', so its "
-                        "events would count twice: list it once"
-                    )
-                earlier.append(name)
-                try:
-                    identities[path] = identity_of(
-                        path, is_table=sample.weight is not None or sample.is_hdf5
-                    )
-                except (HepgroveError, OSError) as error:
-                    problems.append(describe(error))
-        files = map(InputFile, identities, short_labels(list(identities)), identities.values())
-        found[name] = tuple(sorted(files, key=lambda file: file.label))
-    raise_all(problems)
+    with ThreadPoolExecutor(_SERVER_THREADS) as threads:
+        for name, own in listed.items():
+            is_table = study.samples[name].weight is not None or study.samples[name].is_hdf5
+            each = threads.map if any(isinstance(location, Url) for location in own) else map
+            identities = each(identified, own, [is_table] * len(own))
+            files = zip(own, short_labels(own), identities, strict=True)
+            usable = (InputFile(at, label, identity) for at, label, identity in files if identity)
+            found[name] = tuple(sorted(usable, key=lambda file: file.label))
+    raise_all(sorted(problems))
     return found
 
 
-def identity_of(path: Path, *, is_table: bool) -> Identity:
-    if not is_table:
+def _listed(study: Study, sample: str, problems: list[str]) -> list[Location]:
+    found: list[Location] = []
+    for pattern in study.samples[sample].files:
         try:
-            return identify(path)
+            found += _expand(pattern, study.path.parent)
         except HepgroveError as error:
-            if not {".csv", ".tsv", ".txt", ".parquet"} & set(path.suffixes):
-                raise
-            raise HepgroveError(f"{error}. A sample of tables needs the key 'weight'") from None
-    status = path.stat()
-    return Identity(status.st_size, status.st_mtime_ns, "")
+            problems.append(f"{study.path.name}: samples.{sample}.files: {error}")
+    return found
 
 
-def _expand(pattern: str, folder: Path) -> list[Path]:
-    if "://" in pattern:
-        raise HepgroveError(f"'{pattern}' is a URL: give the path of a local or mounted file")
+def _repeats(study: Study, listed: Mapping[str, Sequence[Location]]) -> Iterable[str]:
+    owners: dict[str, list[str]] = {}
+    for name, locations in listed.items():
+        sample = study.samples[name]
+        is_hdf5 = sample.is_hdf5
+        for location in locations:
+            earlier = owners.setdefault(location.canonical, [])
+            # Signals are never added up, so two of them may share events.
+            # An HDF5 table's labels share its rows out between the roles.
+            rivals = [n for n in earlier if not is_hdf5 or study.samples[n].role == sample.role]
+            if name in earlier or (rivals and not {name, *rivals} <= {*study.signals}):
+                yield (
+                    f"{study.path.name}: samples.{name}.files: {location} is listed twice, here "
+                    f"and under '{earlier[-1]}', so its events would count twice: list it once"
+                )
+            earlier.append(name)
+
+
+def identity_of(location: Location, *, is_table: bool) -> Identity:
+    if is_table:
+        with location.open() as file:
+            return Identity(file.size, file.modified, "")
+    try:
+        return identify(location)
+    except HepgroveError as error:
+        endings = Path(location.parts[-1]).suffixes
+        if isinstance(error, Unreachable) or not {".csv", ".tsv", ".txt", ".parquet"} & {*endings}:
+            raise
+        raise HepgroveError(f"{error}. A sample of tables needs the key 'weight'") from None
+
+
+def _expand(pattern: str, folder: Path) -> Sequence[Location]:
+    if isinstance(url := locate(pattern), Url):
+        if not (urls := url.matches()):
+            raise HepgroveError(f"the server lists no file like '{url}': name each file")
+        return urls
     expanded = os.path.expanduser(pattern)  # noqa: PTH111
     if os.path.lexists(folder / expanded):
         matches = [expanded]
@@ -84,13 +111,13 @@ def _expand(pattern: str, folder: Path) -> list[Path]:
     for match in matches:
         if (folder / match).is_dir():
             raise HepgroveError(f"'{match}' is a folder: write '{Path(match, '*.root')}'")
-    return [folder / match for match in matches]
+    return [Local(str(folder / match)) for match in matches]
 
 
-def short_labels(paths: Sequence[Path]) -> list[str]:
+def short_labels(locations: Sequence[Location]) -> list[str]:
     """MadGraph names all its files alike, so a name alone may not tell them apart."""
-    parts = [Path(os.path.normpath(path)).parts for path in paths]
-    labels = dict(enumerate(map(str, paths)))
+    parts = [location.parts for location in locations]
+    labels = dict(enumerate(map(str, locations)))
     for length in range(max(map(len, parts), default=0), 0, -1):
         ends = [path[-length:] for path in parts]
         counts = Counter(ends)
@@ -99,10 +126,17 @@ def short_labels(paths: Sequence[Path]) -> list[str]:
 
 
 def refuse_copies(files: Iterable[InputFile]) -> None:
-    seen: dict[tuple[str, int], Path] = {}
+    seen: dict[tuple[str, int], Location] = {}
     for file in files:
-        first = seen.setdefault((file.identity.uuid, file.identity.size), file.path)
-        if first != file.path and filecmp.cmp(first, file.path, shallow=False):
+        first = seen.setdefault((file.identity.uuid, file.identity.size), file.location)
+        if first != file.location and _are_equal(first, file.location):
             raise HepgroveError(
-                f"{file.path} is a copy of {first}, so its events would count twice: list only one"
+                f"{file.location} is a copy of {first}, so its events would count twice: list only "
+                "one"
             )
+
+
+def _are_equal(first: Location, second: Location) -> bool:
+    with first.open() as a, second.open() as b:
+        blocks = ([(start, _COMPARED_BYTES)] for start in range(0, a.size, _COMPARED_BYTES))
+        return all(a.spans(block) == b.spans(block) for block in blocks)

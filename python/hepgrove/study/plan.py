@@ -176,8 +176,9 @@ def _table_columns(
     """Those of any sample, so that one that lacks a feature is an error and not a smaller set."""
     found: list[str] = []
     for name, sample in study.samples.items():
-        path, hints = inputs[name][0].path, [*(study.features or ()), *weights]
-        columns = formats.column_names(path, tree=sample.tree, numeric=hints)
+        hints = [*(study.features or ()), *weights]
+        with inputs[name][0].location.on_disk() as path:
+            columns = formats.column_names(path, tree=sample.tree, numeric=hints)
         taken = {*map(str.lower, (*found, *weights))}
         found += [column for column in columns if column.lower() not in taken]
     return found

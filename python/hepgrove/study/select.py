@@ -82,9 +82,11 @@ def _selector(plan: Plan, name: str) -> chunks.Selector:
     if plan.analysis and sample.is_hdf5:
         others = {"signal": plan.study.backgrounds, "background": plan.study.signals}
         taken = {
-            f.path.resolve() for other in others.get(sample.role, ()) for f in plan.inputs[other]
+            f.location.canonical
+            for other in others.get(sample.role, ())
+            for f in plan.inputs[other]
         }
-        is_shared = any(file.path.resolve() in taken for file in plan.inputs[name])
+        is_shared = any(file.location.canonical in taken for file in plan.inputs[name])
         return OlympicsReader(plan.given, sample.role, plan.analysis.settings.jet_pt, is_shared)
     if plan.analysis and sample.weight is None:
         return plan.analysis

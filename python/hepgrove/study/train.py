@@ -2,18 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from hepgrove.errors import blaming
 from hepgrove.execution.executor import Executor
-from hepgrove.learn.base import Learner, require_finite
+from hepgrove.learn.base import Learner
 from hepgrove.learn.margins import aligned, signal_margin
 from hepgrove.learn.models import load_model
-from hepgrove.learn.weights import Untrainable, training_weights
-from hepgrove.study import dataset, trials
+from hepgrove.learn.weights import Untrainable
+from hepgrove.study import census, dataset, trials
+from hepgrove.study.census import Census
 from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder, Output, digest
 from hepgrove.study.plan import Plan, Variant
@@ -39,30 +38,34 @@ class Fit:
     learner: Learner
     syst: float | None
     fold: int | None  # The fold that is held out. None for the model for new data.
-    reference: "Fit | None"  # Whose scale the margins take.
-    cached: Path  # Written last: the scores, or the reason why there is no model.
+    reference: Path | None  # The model whose scale the margins take.
     seconds: float
+    model: Path
+    cached: Path  # Written last: the scores, or the reason why there is no model.
 
-    @property
-    def model(self) -> Path:
-        return self.cached.with_suffix(".onnx")
+
+@dataclass(frozen=True)
+class _Scores:
+    source: Source
+    folds: tuple[Path, ...]  # What each fold's fit cached.
+    cached: Path
 
 
 def train(plan: Plan, selection: Selection, folder: Folder, executor: Executor) -> Training:
     fits: dict[tuple[str, str], list[Fit]] = {}
     reasons: dict[tuple[str, str], str] = {}
     tuning = []
-    for signal in plan.study.signals:
-        source = Source.of(signal, plan, selection)
-        try:
-            events = check_events(plan, source)
-        except Untrainable as error:
-            reasons |= {(signal, variant.name): str(error) for variant in plan.variants}
-            continue
+    sources = [Source.of(signal, plan, selection) for signal in plan.study.signals]
+    for source, found in zip(sources, census.take(plan, sources, folder, executor), strict=True):
         for variant in plan.variants:
+            if found.reason:
+                reasons[source.samples[0], variant.name] = found.reason
+                continue
             tuned = trials.outcome(source, variant, folder) if variant.tune else None
             tuning += [tuned] if tuned else []
-            fits[signal, variant.name] = _plan_fits(source, variant, tuned, events, folder)
+            fits[source.samples[0], variant.name] = _plan_fits(
+                source, variant, tuned, found, folder
+            )
 
     jobs = {fit.cached: fit for own in fits.values() for fit in own if not fit.cached.exists()}
     slow_first = sorted(jobs.values(), key=lambda fit: -fit.seconds)
@@ -70,70 +73,60 @@ def train(plan: Plan, selection: Selection, folder: Folder, executor: Executor) 
         ready = [fit for fit in slow_first if bool(fit.reference) == waits]
         executor.run(_fit, ready, label="Training", seconds=sum(fit.seconds for fit in slow_first))
 
-    scores, outputs = {}, {}
+    scores, outputs, tables = {}, {}, []
     for (signal, name), own in fits.items():
-        if failures := [
-            reason for fit in own for _, reason in arrow.read_batches(fit.cached) if reason
-        ]:
+        if failures := [why for fit in own for _, why in arrow.read_batches(fit.cached) if why]:
             reasons[signal, name] = failures[0]
             continue
-        key = digest([fit.cached.name for fit in own], [t.key for t in own[0].source.tables])
+        key = digest([fit.cached.name for fit in own], own[0].source.key)
+        folds = tuple(fit.cached for fit in own[:-1])
+        tables.append(_Scores(own[0].source, folds, folder.cached("scores", key, ".parquet")))
         scores[signal, name] = Table(folder.scores(signal, name), key)
-        outputs[folder.scores(signal, name)] = Output(key, partial(_write_scores, fits=own))
+        outputs[folder.scores(signal, name)] = Output.copy_of(tables[-1].cached)
         outputs |= {folder.model(signal, name, f.fold): Output.copy_of(f.model) for f in own}
+    missing = list({table.cached: table for table in tables if not table.cached.exists()}.values())
+    executor.run(_write_scores, missing, label="Scoring", seconds=0.05 * len(missing))
     folder.publish("train", outputs)
     return Training(
         scores, reasons, tuning, [name for name, own in fits.items() if own[0].reference]
     )
 
 
-def check_events(plan: Plan, source: Source) -> str:
-    """Their key covers what a learner is given, so a new luminosity trains nothing."""
-    data = dataset.load(source)
-    with blaming(plan.study.path.name):
-        require_finite(data.x, source.features, may_be_missing=source.missing is not None)
-        if plan.learners:
-            dataset.refuse_repeated_events(source, plan.columns)
-    for role, members in (("signal", data.is_signal), ("background", ~data.is_signal)):
-        if data.weights[members].sum() <= 0:
-            raise Untrainable(f"the preselection leaves no {role}: simulate more events")
-    relative = training_weights(data.weights, data.is_signal, root=False)
-    return digest(data.x, data.is_signal, relative, data.folds, source.features, source.missing)
-
-
 def learner_key(source: Source, learner: Learner, syst: float | None) -> str:
-    """All that a fit depends on, besides the events of `check_events`."""
-    data = dataset.load(source)
+    """All that a fit depends on, besides its events."""
     return digest(
         [type(learner).__name__, sorted(learner.params.items()), learner.preset, source.seed],
         version_of(learner.library),
-        [table.key for table in source.tables] if learner.is_low_level else None,
-        data.groups.index if learner.is_multiclass or learner.per_systematic else None,
-        *((data.weights, source.class_systematics, syst) if learner.per_systematic else ()),
+        source.class_of_sample if learner.is_multiclass or learner.per_systematic else None,
+        *((source.class_systematics, syst) if learner.per_systematic else ()),
     )
 
 
 def _plan_fits(
-    source: Source, variant: Variant, tuned: Tuning | None, events: str, folder: Folder
+    source: Source, variant: Variant, tuned: Tuning | None, found: Census, folder: Folder
 ) -> list[Fit]:
     """Each fold's, then that of the model for new data."""
-    learners = [variant.learner] * (source.n_folds + 1)
+    untuned = variant.learner
+    learners = [untuned] * (source.n_folds + 1)
     if tuned and tuned.is_current:
-        learners = [variant.learner.with_params(p) for p in (*tuned.fold_params, tuned.params)]
+        learners = [untuned.with_params(p) for p in (*tuned.fold_params, tuned.params)]
     keys = [learner_key(source, learner, variant.syst) for learner in learners]
-    seconds = 0.2 + 1e-6 * variant.learner.microseconds_per_event * len(dataset.load(source).x)
+    events = (
+        found.events,
+        found.yields * untuned.per_systematic,
+        found.particles * untuned.is_low_level,
+    )
+    seconds = 0.2 + 1e-6 * untuned.microseconds_per_event * found.n_events
 
-    def fit(fold: int | None, reference: Fit | None) -> Fit:
+    def fit(fold: int | None, reference: Path | None) -> Fit:
         place = -1 if fold is None else fold
-        key = digest(events, keys[place], fold, reference and reference.cached.name)
-        cached = folder.cached("fits", key, ".arrow")
-        return Fit(source, learners[place], variant.syst, fold, reference, cached, seconds)
+        key = digest(events, keys[place], fold, reference and reference.name)
+        paths = (folder.cached("fits", key, suffix) for suffix in (".onnx", ".arrow"))
+        return Fit(source, learners[place], variant.syst, fold, reference, seconds, *paths)
 
     final = fit(None, None)
-    scales_differ = (
-        len(set(keys)) > 1 or variant.learner.per_systematic or variant.learner.stops_early
-    )
-    reference = final if scales_differ and variant.learner.threshold is None else None
+    scales_differ = len(set(keys)) > 1 or untuned.per_systematic or untuned.stops_early
+    reference = final.model if scales_differ and untuned.threshold is None else None
     return [*(fit(fold, reference) for fold in range(source.n_folds)), final]
 
 
@@ -147,10 +140,8 @@ def _fit(fit: Fit) -> None:
     except Untrainable as error:
         reason = str(error)
     else:
-        if fit.reference and fit.reference.model.exists():
-            model = aligned(
-                model, load_model(fit.reference.model), data.inputs[seen & data.is_signal]
-            )
+        if fit.reference and fit.reference.exists():
+            model = aligned(model, load_model(fit.reference), data.inputs[seen & data.is_signal])
         model.save(fit.model)
         if fit.fold is not None:
             # Its own fold, then one that it was trained on, for the overtraining check.
@@ -160,11 +151,11 @@ def _fit(fit: Fit) -> None:
     arrow.write_batches(fit.cached, [({"margin": margins}, reason)])
 
 
-def _write_scores(path: Path, fits: Sequence[Fit]) -> None:
-    source, data = fits[0].source, dataset.load(fits[0].source)
+def _write_scores(job: _Scores) -> None:
+    source, data = job.source, dataset.load(job.source)
     held_out, seen = np.empty((2, len(data.x)), dtype=np.float32)
-    for fold, fit in enumerate(fits[: source.n_folds]):
-        ((columns, _),) = arrow.read_batches(fit.cached)
+    for fold, path in enumerate(job.folds):
+        ((columns, _),) = arrow.read_batches(path)
         own, following = data.folds == fold, data.folds == (fold + 1) % source.n_folds
         held_out[own], seen[following] = np.split(columns["margin"], [own.sum()])
     table = {
@@ -176,4 +167,4 @@ def _write_scores(path: Path, fits: Sequence[Fit]) -> None:
         "margin": held_out,
         "training_margin": seen,
     }
-    arrow.write_parquet(path, [table], {"seed": source.seed, "folds": source.n_folds})
+    arrow.write_parquet(job.cached, [table], {"seed": source.seed, "folds": source.n_folds})

@@ -18,13 +18,12 @@ from hepgrove.learn.margins import signal_margin
 from hepgrove.learn.tuning import Trial, next_trial
 from hepgrove.learn.weights import Untrainable
 from hepgrove.stats.smooth import SmoothZ
-from hepgrove.study import dataset, trials
+from hepgrove.study import census, dataset, trials
 from hepgrove.study.dataset import Source
 from hepgrove.study.folder import Folder, digest, lasting_digest
 from hepgrove.study.plan import Plan, Variant
 from hepgrove.study.results import Tuning
 from hepgrove.study.select import Selection
-from hepgrove.study.train import check_events
 from hepgrove.study.trials import Search
 
 DEFAULT_MINUTES = 10.0
@@ -68,13 +67,10 @@ def tune(
         minutes = math.inf if n_trials else DEFAULT_MINUTES
     deadline = time.time() + 60 * minutes
     variants = _tunable(plan, methods)
-    sources, steps = [], []
-    for signal in plan.study.signals_for(signals or True):
-        source = Source.of(signal, plan, selection)
-        with suppress(Untrainable):
-            check_events(plan, source)
-            sources.append(source)
-            steps += [s for v in variants for s in _steps(plan, source, v, folder, deadline)]
+    named = [Source.of(name, plan, selection) for name in plan.study.signals_for(signals or True)]
+    checked = zip(named, census.take(plan, named, folder, executor), strict=True)
+    sources = [source for source, found in checked if not found.reason]
+    steps = [s for own in sources for v in variants for s in _steps(plan, own, v, folder, deadline)]
     if not steps:
         raise HepgroveError("the preselection leaves no signal or no background to tune on")
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,10 +13,11 @@ import pyarrow.parquet as pq
 
 from hepgrove import files
 from hepgrove.arrays import Array
-from hepgrove.errors import HepgroveError
+from hepgrove.errors import HepgroveError, blaming, decoding
 from hepgrove.particles import FIELDS, Particles
 
 FORMAT = 1
+_BLOCK_ROWS = 16_384
 _NOTE = "hepgrove"
 Columns: TypeAlias = Mapping[str, Any]
 
@@ -52,9 +54,37 @@ def write_parquet(
 
 
 def read_parquet(path: Path, names: Sequence[str]) -> dict[str, Array]:
-    with path.open("rb") as file:
-        table = pq.ParquetFile(file).read(list(names), use_threads=False)
-    return {name: table[name].to_numpy() for name in names}
+    with _parquet(path) as file:
+        table = file.read(list(names), use_threads=False)
+    return {name: _joined(table[name]) for name in names}
+
+
+def read_rows(path: Path, names: Sequence[str]) -> Iterator[Array]:
+    """Columns of one type side by side, a block of rows at a time."""
+    with _parquet(path) as file:
+        for batch in file.iter_batches(_BLOCK_ROWS, columns=list(names), use_threads=False):
+            yield np.stack([np.from_dlpack(batch[name]) for name in names], axis=1)
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[Any]:
+    """One of our own. Its texts are read as dictionaries, since few are distinct."""
+    with path.open("rb") as file, blaming(path), decoding("its contents"):
+        about = pq.read_metadata(file)
+        texts = [own.path for own in about.schema if own.physical_type == "BYTE_ARRAY"]
+        yield pq.ParquetFile(file, metadata=about, read_dictionary=texts, pre_buffer=False)
+
+
+def _joined(column: Any) -> Array:
+    if not pa.types.is_dictionary(column.type):
+        return np.array(np.from_dlpack(column.combine_chunks()))
+    parts = (
+        np.array(own.dictionary.to_pylist(), dtype=object)[
+            np.asarray(np.from_dlpack(own.indices), int)
+        ]
+        for own in column.chunks
+    )
+    return np.concatenate([np.zeros(0, dtype=object), *parts])
 
 
 def write_batches(path: Path, parts: Iterable[tuple[Columns, Any]]) -> None:

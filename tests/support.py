@@ -126,3 +126,9 @@ def output_of_program(*line, **options):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return done.stdout
+
+
+def outputs(folder):
+    kinds = (".parquet", ".onnx", ".json")
+    found = [path for path in folder.rglob("*") if path.suffix in kinds]
+    return {p.relative_to(folder): p.read_bytes() for p in found if ".hepgrove" not in p.parts}

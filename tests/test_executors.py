@@ -13,15 +13,9 @@ import psutil
 import pytest
 
 from hepgrove import Executor, HepgroveError
-from support import EVENTS, command, sample, small_samples, write_study
+from support import EVENTS, command, outputs, sample, small_samples, write_study
 
 JOB = SimpleNamespace(cached=Path("never written"))
-
-
-def outputs(folder):
-    kinds = (".parquet", ".onnx", ".json")
-    found = [path for path in folder.rglob("*") if path.suffix in kinds]
-    return {p.relative_to(folder): p.read_bytes() for p in found if ".hepgrove" not in p.parts}
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-_MOST_LISTED = 25
+_MOST_LISTED, _MOST_PROBLEMS = 25, 100
+FULL_DISK = ": free some space, and run again. Finished work is kept"
 
 
 class HepgroveError(ValueError):
@@ -43,7 +44,7 @@ def raise_all(problems: Sequence[str]) -> None:
     if len(distinct) == 1:
         raise HepgroveError(distinct[0])
     if distinct:
-        lines = distinct[:_MOST_LISTED]
+        lines = distinct[:_MOST_PROBLEMS]
         if len(distinct) > len(lines):
             lines.append(f"... and {len(distinct) - len(lines)} more")
         raise HepgroveError(f"{len(distinct)} problems:\n  " + "\n  ".join(lines))
@@ -52,8 +53,7 @@ def raise_all(problems: Sequence[str]) -> None:
 def describe(error: HepgroveError | OSError) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        cure = ": free some, and run again. Finished work is kept" * is_full
-        return f"{error.filename}: {error.strerror}{cure}"
+        return f"{error.filename}: {error.strerror}{FULL_DISK * is_full}"
     return str(error)
 
 

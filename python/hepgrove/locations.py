@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -15,7 +15,7 @@ from hepgrove.errors import HepgroveError, require_optional
 
 _TIMEOUT_SECONDS = 60
 _PAUSES = (0.2, 1.0, 3.0)  # In seconds, before each new attempt.
-_AT_ONCE = 16  # Requests to one web server.
+_AT_ONCE = 16  # Requests to one server.
 _LARGEST_GAP = 16_000  # Bytes between two ranges that are fetched in one.
 _Found = TypeVar("_Found")
 Span: TypeAlias = tuple[int, int]  # A start and a size.
@@ -148,7 +148,8 @@ class Url:
 class _OpenUrl:
     def __init__(self, url: Url) -> None:
         self._url, (self._system, self._path) = url, file_system(url.text)
-        self._system.invalidate_cache(self._path)
+        self._options = {"batch_size": _AT_ONCE} if self._system.async_impl else {}
+        self._forget()
         about = url.attempt(lambda: self._system.info(self._path))
         if about["type"] != "file" or about["size"] is None:
             raise HepgroveError(f"{url}: is not a file of known size: give one, or end with *.root")
@@ -166,25 +167,36 @@ class _OpenUrl:
                 min(max(runs[-1][1], start + size), self.size),
                 len(runs) - 1,
             )
-        data = self._url.attempt(lambda: self._fetch(runs)) if runs else []
+        fetched = {number: b"" for number, (start, end) in enumerate(runs) if start >= end}
+        self._url.attempt(lambda: self._fetch(runs, fetched))
         places = ((run_of[start], start - runs[run_of[start]][0], size) for start, size in wanted)
-        return [data[run][at : at + size] for run, at, size in places]
+        return [fetched[run][at : at + size] for run, at, size in places]
 
-    def _fetch(self, runs: list[list[int]]) -> list[bytes]:
-        if any(start >= end for start, end in runs):
-            return [self._fetch([run])[0] if run[0] < run[1] else b"" for run in runs]
-        starts, ends = map(list, zip(*runs, strict=True))
-        found = list(self._system.cat_ranges([self._path] * len(runs), starts, ends))
-        for data, (start, end) in zip(found, runs, strict=True):
+    def _fetch(self, runs: list[list[int]], fetched: dict[int, bytes]) -> None:
+        """What arrives is kept, so that another attempt asks only for the rest."""
+        if not (missing := [number for number in range(len(runs)) if number not in fetched]):
+            return
+        starts, ends = ([runs[number][k] for number in missing] for k in (0, 1))
+        paths, failures = [self._path] * len(missing), []
+        found = self._system.cat_ranges(paths, starts, ends, **self._options)
+        for number, data, start, end in zip(missing, found, starts, ends, strict=True):
             if isinstance(data, Exception):
-                raise data
-            if len(data) == self.size > end - start:
+                failures.append(data)
+            elif len(data) == end - start:
+                fetched[number] = data
+            elif len(data) == self.size:
                 raise HepgroveError(
                     f"{self._url}: the server cannot send parts of files: download the file"
                 )
-            if len(data) != end - start:
-                raise OSError(f"it sent {len(data):,} of {end - start:,} bytes")
-        return found
+            else:
+                failures.append(OSError(f"it sent {len(data):,} of {end - start:,} bytes"))
+        if failures:
+            raise failures[0]
+
+    def _forget(self) -> None:
+        """XRootD's client keeps a file open for a while, also one that has been replaced."""
+        with suppress(OSError):
+            self._system.invalidate_cache(self._path)
 
 
 class Stream:
@@ -222,15 +234,16 @@ def file_system(url: str) -> tuple[Any, str]:
     """fsspec's for a URL or a path, and the path within it."""
     import fsspec
 
-    options: dict[str, Any] = {}
+    # A listing that is kept would hide a file's change.
+    options: dict[str, Any] = {"use_listings_cache": False}
     if (scheme := url.partition("://")[0]) == "root":
         require_optional("fsspec_xrootd", "xrootd")
-        options = {"timeout": _TIMEOUT_SECONDS}
+        options |= {"timeout": _TIMEOUT_SECONDS}
     elif scheme in ("http", "https"):
         import aiohttp
 
         timeout = aiohttp.ClientTimeout(sock_connect=_TIMEOUT_SECONDS, sock_read=_TIMEOUT_SECONDS)
-        options = {"client_kwargs": {"timeout": timeout}, "batch_size": _AT_ONCE}
+        options |= {"client_kwargs": {"timeout": timeout}}
     try:
         system, path = fsspec.core.url_to_fs(url, **options)
     except (ImportError, ValueError) as error:

@@ -10,7 +10,7 @@ import distributed
 
 from hepgrove.errors import HepgroveError
 
-_CONNECT_SECONDS = 15
+_CONNECT_SECONDS = 10  # Also how long a lost scheduler is waited for.
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from hepgrove import files
 from hepgrove._version import VERSION
-from hepgrove.errors import HepgroveError, describe, raise_all, resolve
+from hepgrove.errors import FULL_DISK, HepgroveError, describe, raise_all, resolve
 from hepgrove.execution.cores import available_cores
 
 if TYPE_CHECKING:
@@ -78,22 +78,29 @@ class Executor:
         self._parallel = self._exchange = None
 
     def run(
-        self, function: Callable[[Job], None], jobs: Sequence[Job], *, label: str, seconds: float
+        self,
+        function: Callable[[Job], None],
+        jobs: Sequence[Job],
+        *,
+        label: str,
+        seconds: float,
+        problems: Sequence[str] = (),
     ) -> None:
-        """Run every job, then report the bad input of all of them at once.
+        """Run every job, then report the bad input of all of them at once, and known `problems`.
 
         `seconds` is a rough guess of the work on one core.
         """
-        if not jobs:
-            return
-        from hepgrove.execution.progress import watching
+        failures: list[str] = []
+        if jobs:
+            from hepgrove.execution.progress import watching
 
-        with watching(label, (job.cached for job in jobs)):
-            if self._wants_workers(len(jobs), seconds):
-                failures = self._on_workers(function, jobs)
-            else:
-                failures = [text for job in jobs for text in _Guarded(function)(job)]
-        raise_all(sorted(failures))
+            with watching(label, (job.cached for job in jobs)):
+                if self._wants_workers(len(jobs), seconds):
+                    failures = self._on_workers(function, jobs)
+                else:
+                    failures = [text for job in jobs for text in _Guarded(function)(job)]
+        full = [text for text in failures if text.endswith(FULL_DISK)]
+        raise_all(full[:1] or sorted([*problems, *failures]))
 
     def _wants_workers(self, n_jobs: int, seconds: float) -> bool:
         if self._kind is not None:

@@ -66,10 +66,15 @@ def split(selector: Selector, files: Sequence[InputFile], folder: Folder) -> Ite
             yield Part(selector, file, number, n_parts, folder.cached("chunks", key, ".arrow"))
 
 
-def check_branches(part: Part) -> None:
+def lacking(part: Part) -> str:
+    """Why its file cannot be opened with the analysis's branches, if it cannot."""
     if isinstance(analysis := part.selector, Analysis):
-        with open_delphes(part.file.location, analysis.settings.tree, analysis.all_branches()):
-            pass
+        try:
+            with open_delphes(part.file.location, analysis.settings.tree, analysis.all_branches()):
+                pass
+        except HepgroveError as error:
+            return str(error)
+    return ""
 
 
 def select_part(part: Part) -> None:

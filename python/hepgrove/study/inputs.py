@@ -24,11 +24,16 @@ class InputFile:
     identity: Identity
 
 
-def find_inputs(study: Study) -> dict[str, tuple[InputFile, ...]]:
-    """Each sample's files, by label. Reports every missing, repeated or broken one at once."""
+def find_inputs(study: Study) -> tuple[dict[str, tuple[InputFile, ...]], list[str]]:
+    """Each sample's usable files, by label, and what is wrong with the others.
+
+    Some faults show only when a file is read, so these wait to be reported with them, unless the
+    study itself is at fault or a sample has no file left.
+    """
     problems: list[str] = []
     listed = {name: _listed(study, name, problems) for name in study.samples}
     problems += _repeats(study, listed)
+    is_hopeless = bool(problems)
     failed_servers: set[str] = set()
 
     def identified(location: Location, is_table: bool) -> Identity | None:
@@ -51,8 +56,9 @@ def find_inputs(study: Study) -> dict[str, tuple[InputFile, ...]]:
             files = zip(own, short_labels(own), identities, strict=True)
             usable = (InputFile(at, label, identity) for at, label, identity in files if identity)
             found[name] = tuple(sorted(usable, key=lambda file: file.label))
-    raise_all(sorted(problems))
-    return found
+    if is_hopeless or failed_servers or not all(found.values()):
+        raise_all(sorted(problems))
+    return found, problems
 
 
 def _listed(study: Study, sample: str, problems: list[str]) -> list[Location]:

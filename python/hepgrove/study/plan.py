@@ -38,6 +38,7 @@ class Plan:
     learners: Mapping[str, Learner]  # By method name.
     regions: Mapping[str, Region]
     inputs: Mapping[str, tuple[InputFile, ...]]
+    bad_files: Sequence[str]  # What is wrong with them. They are not among `inputs`.
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -82,7 +83,7 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
             raise HepgroveError("HDF5 files of the LHC Olympics need 'analysis: dijet'")
         if for_search:
             _require_search(study)
-    inputs = find_inputs(study)
+    inputs, bad_files = find_inputs(study)
     for name, sample in study.samples.items():
         # Otherwise a copy enters the sum of weights too, which leaves the yields right.
         if for_search or sample.sum_of_weights or sample.cross_section is None:
@@ -117,7 +118,7 @@ def prepare(study: Study, *, for_search: bool) -> Plan:
         if "low_level" in needed or (analysis and analysis.settings.low_level):
             _require_delphes(study)
         given = analysis.columns if analysis else tuple(name for name in offered if name in used)
-        plan = Plan(study, analysis, given, recipe, features, learners, regions, inputs)
+        plan = Plan(study, analysis, given, recipe, features, learners, regions, inputs, bad_files)
         refuse_reserved(plan.columns, weights)
         require_distinct((variant.name for variant in plan.variants), "models")
     return plan

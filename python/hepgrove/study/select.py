@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -24,8 +25,7 @@ from hepgrove.study.results import CutCount, Cutflows, SampleSummary
 from hepgrove.study.table_samples import TableReader
 from hepgrove.tables import arrow
 
-# Below this size, opening a file is most of the work of selecting it.
-_CHECK_FIRST_BYTES = 20_000_000
+_TRIED_FIRST = 3
 _SECONDS_PER_FILE, _SECONDS_PER_BYTE = 0.025, 2e-9
 
 
@@ -54,7 +54,7 @@ def select(plan: Plan, folder: Folder, executor: Executor) -> Selection:
         name: list(chunks.split(_selector(plan, name), files, folder))
         for name, files in plan.inputs.items()
     }
-    _select_missing(list(parts.values()), executor)
+    _select_missing(list(parts.values()), plan.bad_files, executor)
 
     summaries, tables, outputs = {}, {}, {}
     for name, own in parts.items():
@@ -93,21 +93,23 @@ def _selector(plan: Plan, name: str) -> chunks.Selector:
     return TableReader(plan.given, sample.weight_column, sample.tree, plan.study.missing)
 
 
-def _select_missing(samples: Sequence[Sequence[Part]], executor: Executor) -> None:
+def _select_missing(
+    samples: Sequence[Sequence[Part]], bad_files: Sequence[str], executor: Executor
+) -> None:
+    """A wrong setting would fail in every file, so a few of each sample are tried first."""
     missing = [[part for part in parts if not part.cached.exists()] for parts in samples]
+    problems: list[str] = []
+    for parts, whole in zip(missing, samples, strict=True):
+        firsts = list(islice((part for part in parts if part.number == 0), _TRIED_FIRST))
+        found = list(takewhile(bool, map(chunks.lacking, firsts)))
+        # If others are selected already, it is not the setting.
+        if len(found) == len(firsts) and len(parts) == len(whole):
+            problems += found[:1]
+    if problems:
+        raise_all([*bad_files, *problems])
     jobs = list({part.cached: part for parts in missing for part in parts}.values())
-    problems = []
-    for parts in missing:
-        for position, part in enumerate(parts):
-            large = part.number == 0 and part.file.identity.size > _CHECK_FIRST_BYTES
-            if position == 0 or large:
-                try:
-                    chunks.check_branches(part)
-                except HepgroveError as error:
-                    problems.append(str(error))
-    raise_all(problems)
     seconds = sum(_SECONDS_PER_FILE + _SECONDS_PER_BYTE * j.file.identity.size / j.of for j in jobs)
-    executor.run(chunks.select_part, jobs, label="Selecting", seconds=seconds)
+    executor.run(chunks.select_part, jobs, label="Selecting", seconds=seconds, problems=bad_files)
 
 
 def _summarise(plan: Plan, name: str, parts: Sequence[Part]) -> tuple[SampleSummary, float]:

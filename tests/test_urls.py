@@ -1,6 +1,7 @@
 """Input files on web and XRootD servers."""
 
 import shutil
+import socket
 
 import numpy as np
 import pytest
@@ -94,8 +95,10 @@ def test_servers_that_cannot_serve_are_named(tmp_path):
         server.sends_ranges = False
         with pytest.raises(HepgroveError, match="cannot send parts of files"):
             selected(tmp_path, f"{server.url}/{NAMES[0]}")
-    with pytest.raises(HepgroveError, match="the server failed"):
-        selected(tmp_path, f"{server.url}/{NAMES[0]}")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with pytest.raises(HepgroveError, match="the server failed"):
+            selected(tmp_path, f"http://127.0.0.1:{closed.getsockname()[1]}/a.root")
     with pytest.raises(HepgroveError, match="use a path, root:// or https://"):
         selected(tmp_path, "rot://127.0.0.1//a.root")
 

@@ -11,7 +11,7 @@ from hepgrove.events import kernels
 from hepgrove.events.analysis import Analysis
 from hepgrove.events.cutflow import Cutflow
 from hepgrove.events.delphes import Events
-from hepgrove.events.objects import accepted, count, only, tagged
+from hepgrove.events.objects import accepted, count, only, tagged, take
 from hepgrove.events.settings import Bit, LeptonSettings, Threshold
 
 
@@ -69,8 +69,8 @@ class Stop(Analysis[StopSettings]):
 
         kept = cutflow.kept
         return kernels.stop_features(
-            kernels.merge(electrons[kept], muons[kept]),
-            b_jets[kept],
-            tagged(jets, "BTag", s.b_tag_bit, invert=True)[kept],
-            only(events, s.missing_et)[kept],
+            kernels.merge(take(electrons, kept), take(muons, kept)),
+            take(b_jets, kept),
+            take(tagged(jets, "BTag", s.b_tag_bit, invert=True), kept),
+            take(only(events, s.missing_et), kept),
         )

@@ -12,7 +12,7 @@ from hepgrove.events import kernels
 from hepgrove.events.analysis import Analysis
 from hepgrove.events.cutflow import Cutflow
 from hepgrove.events.delphes import Events
-from hepgrove.events.objects import accepted, count, only, tagged
+from hepgrove.events.objects import accepted, count, only, tagged, take
 from hepgrove.events.settings import Bit, LeptonSettings, Threshold
 
 
@@ -87,16 +87,19 @@ class Trilepton(Analysis[TrileptonSettings]):
         electrons = accepted(events[s.electrons], pt=s.electron_pt, eta=s.electron_eta)
         muons = accepted(events[s.muons], pt=s.muon_pt, eta=s.muon_eta)
         three = cutflow.require("three leptons", count(electrons) + count(muons) == 3)
-        leptons = kernels.merge(electrons[three], muons[three])
+        leptons = kernels.merge(take(electrons, three), take(muons, three))
 
         jets = accepted(events[s.jets], pt=s.jet_pt, eta=s.jet_eta)
         tau_jets = tagged(jets, "TauTag", s.tau_tag_bit)
         b_jets = accepted(tagged(jets, "BTag", s.b_tag_bit), eta=s.b_jet_eta)
 
-        separated = kernels.min_delta_r(leptons) > s.lepton_dr
-        leptons = leptons[cutflow.require("leptons separated", separated)]
-        leptons = leptons[cutflow.require("SFOS pair", kernels.count_sfos(leptons) > 0)]
-        leptons = leptons[cutflow.require("no tau jet", count(tau_jets) == 0)]
-        leptons = leptons[cutflow.require("no b jet", count(b_jets) == 0)]
+        kept = np.arange(len(three))
+        kept = kept[
+            cutflow.require("leptons separated", kernels.min_delta_r(leptons) > s.lepton_dr)
+        ]
+        kept = kept[cutflow.require("SFOS pair", kernels.count_sfos(leptons)[kept] > 0)]
+        kept = kept[cutflow.require("no tau jet", count(tau_jets) == 0)]
+        kept = kept[cutflow.require("no b jet", count(b_jets) == 0)]
 
-        return leptons, jets[cutflow.kept], only(events, s.missing_et)[cutflow.kept]
+        missing = only(events, s.missing_et)
+        return take(leptons, kept), take(jets, cutflow.kept), take(missing, cutflow.kept)

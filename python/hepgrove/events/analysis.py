@@ -168,6 +168,8 @@ def _column(name: str, found: Mapping[str, Any], cutflow: Cutflow) -> Array:
     if not isinstance(found, Mapping) or name not in found:
         raise HepgroveError(f"select() must return a dictionary with the feature '{name}'")
     values = found[name]
+    if type(values) is np.ndarray and values.shape == cutflow.kept.shape:
+        return values.astype(np.float32, copy=False)
     if isinstance(values, ak.Array):
         values = ak.to_numpy(values) if values.ndim == 1 else None
     if np.ndim(values) != 1 or (own := cutflow.of_kept(np.ma.asarray(values))) is None:
@@ -180,7 +182,7 @@ def _refuse_non_finite(events: Events, first_entry: int) -> None:
     for name, collection in events.items():
         layout = collection.layout
         for leaf, content in zip(layout.content.fields, layout.content.contents, strict=True):
-            values = content.to_backend_array()
+            values = content.data if content.is_numpy else content.to_backend_array()
             if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
                 place = np.nonzero(~finite)[0][0]
                 entry = first_entry + np.searchsorted(layout.offsets.data, place, "right") - 1

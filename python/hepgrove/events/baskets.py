@@ -9,7 +9,7 @@ layout, which ROOT 6 writes for a closed file, and leaves any other to uproot.
 import re
 import struct
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,7 +23,8 @@ from hepgrove.locations import Bytes
 _HEADER = struct.Struct(">Ih")  # Starts every object: its byte count, and its class's version.
 _BYTE_COUNT = 0x3FFFFFFF
 _TOBJECT = 10
-_NEW_CLASS = b"\xff\xff\xff\xff"
+_ELEMENT_START, _NEW_CLASS = struct.Struct(">II"), 0xFFFFFFFF  # The byte count, and the class.
+_VERSIONS = struct.Struct(">4xh4xh16xB")  # Of an element and its branch; the name's length.
 _TREE_VERSIONS, _BRANCH_VERSIONS, _ELEMENT_VERSION = (19, 20), (12, 13), 10
 _TREE = struct.Struct(">q56xi48x")  # Entries, cluster ranges.
 _BRANCH_START = struct.Struct(">12xi8x")  # Baskets written.
@@ -98,6 +99,11 @@ def _unpack(stored: memoryview, size: int) -> memoryview:
     return memoryview(unpacked.raw_data)
 
 
+def record_of(file: Bytes, key: Any) -> bytes:
+    (stored,) = file.spans([(key.fSeekKey + key.fKeylen, key.data_compressed_bytes)])
+    return bytes(_unpack(memoryview(stored), key.fObjlen))
+
+
 def find_leaves(
     file: Bytes, record: bytes, names: Collection[str]
 ) -> tuple[int, dict[str, FlatLeaf]] | None:
@@ -109,14 +115,12 @@ def find_leaves(
     n_entries, n_ranges = _TREE.unpack_from(record, at)
     at = _after(record, at + _TREE.size + 2 + 16 * n_ranges, objects=version - 19)
 
-    collections = {name.partition(".")[0] for name in names}
     leaves = {}
-    for collection, start in _elements(record, at):
-        if collection in collections:
-            collections.remove(collection)  # Of two with one name, ROOT takes the first.
-            for name, member in _elements(record, _Branch.at(record, start).children):
-                if name in names and (leaf := _leaf(file, record, member, name, n_entries)):
-                    leaves[name] = leaf
+    for collection, start in _elements(record, at, {n.partition(".")[0] for n in names}).items():
+        own = {name for name in names if name.partition(".")[0] == collection}
+        for name, member in _elements(record, _Branch.at(record, start).children, own).items():
+            if leaf := _leaf(file, record, member, name, n_entries):
+                leaves[name] = leaf
     return (n_entries, leaves) if len(leaves) == len(names) else None
 
 
@@ -161,20 +165,26 @@ def _leaf(file: Bytes, record: bytes, start: int, name: str, n_entries: int) -> 
     return FlatLeaf(file, dtype, edges, positions, sizes, branch.unpacked_bytes)
 
 
-def _elements(record: bytes, at: int) -> Iterator[tuple[str, int]]:
-    """The name and the TBranch part of each TBranchElement in a TObjArray."""
+def _elements(record: bytes, at: int, wanted: Collection[str]) -> dict[str, int]:
+    """By name, the TBranch part of the `wanted` TBranchElements in a TObjArray.
+
+    Of two with one name, ROOT takes the first.
+    """
     at += _HEADER.size + _TOBJECT
     at += 1 + record[at]
-    count = int.from_bytes(record[at : at + 4])
+    count, found = int.from_bytes(record[at : at + 4]), dict[str, int]()
     at += 8
     for _ in range(count):
-        new_class = record[at + 4 : at + 8] == _NEW_CLASS
-        start = record.index(0, at + 8) + 1 if new_class else at + 8
-        versions = [_HEADER.unpack_from(record, start + k * _HEADER.size)[1] for k in (0, 1)]
-        if versions[0] == _ELEMENT_VERSION and versions[1] in _BRANCH_VERSIONS:
-            name = start + 3 * _HEADER.size + _TOBJECT
-            yield record[name + 1 : name + 1 + record[name]].decode("latin-1"), start + _HEADER.size
-        at = _after(record, at)
+        size, tag = _ELEMENT_START.unpack_from(record, at)
+        start = record.index(0, at + 8) + 1 if tag == _NEW_CLASS else at + 8
+        element, branch, length = _VERSIONS.unpack_from(record, start)
+        name = record[start + _VERSIONS.size : start + _VERSIONS.size + length].decode("latin-1")
+        if name in wanted and element == _ELEMENT_VERSION and branch in _BRANCH_VERSIONS:
+            found.setdefault(name, start + _HEADER.size)
+            if len(found) == len(wanted):
+                break
+        at += 4 + (size & _BYTE_COUNT)
+    return found
 
 
 def _after(record: bytes, at: int, objects: int = 1) -> int:

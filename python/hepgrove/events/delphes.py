@@ -63,7 +63,7 @@ def open_delphes(path: Location | PathLike, tree: str, branches: Branches) -> It
             if tree not in trees:
                 cure = f"it has {', '.join(trees)}: set settings.tree" if trees else "make it again"
                 raise HepgroveError(f"has no tree '{tree}'; {cure}")
-            record = directory.key(tree).get_uncompressed_chunk_cursor()[0].raw_data.tobytes()
+            record = baskets.record_of(file, directory.key(tree))
             found = baskets.find_leaves(file, record, names)
             n_entries, leaves = found or _find_with_uproot(directory[tree], branches)
         yield Reader(n_entries, leaves, branches)

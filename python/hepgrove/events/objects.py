@@ -4,6 +4,8 @@
 A cut here copies no leaf: it leaves an index into the uncut collection.
 """
 
+from typing import Any
+
 import awkward as ak
 import numpy as np
 
@@ -11,7 +13,8 @@ from hepgrove.arrays import Array, Bools
 from hepgrove.errors import HepgroveError
 from hepgrove.events.delphes import Events
 
-__all__ = ["accepted", "count", "only", "tagged"]
+__all__ = ["accepted", "count", "only", "tagged", "take"]
+_LISTS = ak.contents.ListArray | ak.contents.ListOffsetArray
 
 
 def accepted(objects: ak.Array, *, pt: float | None = None, eta: float | None = None) -> ak.Array:
@@ -36,8 +39,21 @@ def tagged(objects: ak.Array, leaf: str, bit: int = 0, *, invert: bool = False) 
 
 def count(objects: ak.Array) -> Array:
     """The number of objects in each event."""
-    lists = _plain(objects).layout
-    return np.asarray(lists.stops.data - lists.starts.data)
+    starts, stops = _ends(_plain(objects).layout)
+    return np.asarray(stops - starts)
+
+
+def take(objects: ak.Array, events: Array) -> ak.Array:
+    """``objects[events]``, for positions such as ``cutflow.kept``."""
+    layout = objects.layout
+    if isinstance(layout, ak.contents.RecordArray):
+        taken = ak.contents.IndexedArray(ak.index.Index64(events), layout)
+    elif isinstance(layout, _LISTS):
+        starts, stops = (ak.index.Index64(own.take(events)) for own in _ends(layout))
+        taken = ak.contents.ListArray(starts, stops, layout.content)
+    else:
+        return objects[events]
+    return ak.Array(taken, behavior=objects.behavior)
 
 
 def only(events: Events, name: str) -> ak.Array:
@@ -48,11 +64,18 @@ def only(events: Events, name: str) -> ak.Array:
     return ak.Array(layout.content)
 
 
+def _ends(lists: Any) -> tuple[Array, Array]:
+    if isinstance(lists, ak.contents.ListOffsetArray):
+        offsets = np.asarray(lists.offsets.data, dtype=np.int64)
+        return offsets[:-1], offsets[1:]
+    starts, stops = (np.asarray(own.data, dtype=np.int64) for own in (lists.starts, lists.stops))
+    return starts, stops[: len(starts)]
+
+
 def _plain(objects: ak.Array) -> ak.Array:
-    lists = ak.contents.ListArray | ak.contents.ListOffsetArray
-    if not isinstance(objects.layout, lists):
+    if not isinstance(objects.layout, _LISTS):
         objects = ak.to_packed(ak.from_regular(objects, axis=None))
-    if not isinstance(objects.layout, lists) or objects.layout.content.is_option:
+    if not isinstance(objects.layout, _LISTS) or objects.layout.content.is_option:
         raise HepgroveError(f"expected a list of objects per event, without None: {objects.type}")
     return objects
 
@@ -61,8 +84,13 @@ def _leaf(objects: ak.Array, name: str) -> Array:
     content = objects.layout.content
     name = name if name in objects.fields or name.lower() not in objects.fields else name.lower()
     if content.is_indexed:
-        return np.asarray(content.content[name].to_backend_array().take(content.index.data))
-    return np.asarray(content[name].to_backend_array())
+        return np.asarray(_field(content.content, name).take(content.index.data))
+    return _field(content, name)
+
+
+def _field(records: Any, name: str) -> Array:
+    is_plain = isinstance(records, ak.contents.RecordArray)
+    return np.asarray((records.content(name) if is_plain else records[name]).to_backend_array())
 
 
 def _where(objects: ak.Array, keep: Bools) -> ak.Array:

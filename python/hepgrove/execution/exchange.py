@@ -15,7 +15,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from hepgrove.errors import HepgroveError
 from hepgrove.locations import file_system, locate
 
 _POLL_SECONDS = 2.0
-_BLOCK = 4_000_000
+_BLOCK, _BUFFER = 4_000_000, 65_536
 _DONE = ".done"
 
 
@@ -65,13 +65,14 @@ class Storage:
 
 @dataclass(frozen=True)
 class Parcel:
-    """A job, ready to run anywhere."""
+    """Some jobs, ready to run anywhere."""
 
     storage: Storage
     number: int
     pickled: bytes  # With positions in `paths` for its paths.
     paths: Sequence[Path]
     sent: Mapping[Path, tuple[str, int]]  # Each existing file's name in the storage, and its size.
+    last: Sequence[Path]  # These mark jobs as done, so they arrive after all else.
 
     @property
     def folders(self) -> list[Path]:
@@ -94,9 +95,12 @@ class Parcel:
             made |= {names[path]: own for path, own in changed.items()}
             # A job that was lost may run again, so each attempt has a name of its own.
             name = f"{self.number}.{uuid.uuid4().hex}"
-            with self.storage.open(name, "wb") as file, tarfile.open(None, "w|", file) as tar:
-                for member, path in made.items():
-                    tar.add(path, member)
+            with (
+                self.storage.open(name, "wb") as file,
+                tarfile.open(None, "w|", file, _BUFFER) as tar,
+            ):
+                for member in sorted(made, key={names[path] for path in self.last}.__contains__):
+                    tar.add(made[member], member)
             for path in changed.values():
                 path.unlink()
         with self.storage.open(name + _DONE, "wb") as file:
@@ -151,7 +155,7 @@ class Exchange:
         text = text if "://" in text else str(Path(text).expanduser().absolute())
         self.storage = Storage(text, f"hepgrove-{uuid.uuid4().hex}")
         self._sent: set[str] = set()
-        self._waiting: dict[int, tuple[list[Path], Path]] = {}
+        self._waiting: dict[int, list[Path]] = {}
         self._count = 0
         with self.storage.using() as (system, folder):
             system.makedirs(folder, exist_ok=True)
@@ -162,14 +166,21 @@ class Exchange:
                 system.rm_file(f"{folder}/{name}")
             system.rmdir(folder)
 
-    def pack(self, job: Any) -> Parcel:
+    def pack(self, jobs: Sequence[Any]) -> Parcel:
         pickler = _Pickler(buffer := io.BytesIO())
-        pickler.paths = {job.cached: 0}
-        pickler.dump(job)
+        pickler.paths = {}
+        pickler.dump(jobs)
         sent = {path: self._send(path) for path in pickler.paths if path.is_file()}
         self._count += 1
-        parcel = Parcel(self.storage, self._count, buffer.getvalue(), list(pickler.paths), sent)
-        self._waiting[parcel.number] = parcel.folders, job.cached
+        parcel = Parcel(
+            self.storage,
+            self._count,
+            buffer.getvalue(),
+            list(pickler.paths),
+            sent,
+            [job.cached for job in jobs],
+        )
+        self._waiting[parcel.number] = parcel.folders
         return parcel
 
     @contextmanager
@@ -207,25 +218,17 @@ class Exchange:
     def _collect(self) -> None:
         for name in (own.removesuffix(_DONE) for own in self._listed() if own.endswith(_DONE)):
             if wanted := self._waiting.get(number := int(name.partition(".")[0])):
-                self._unpack(name, *wanted)
+                self._unpack(name, wanted)
                 del self._waiting[number]
             with self.storage.using() as (system, folder):
                 system.rm_file(f"{folder}/{name}{_DONE}")
                 system.rm_file(f"{folder}/{name}")
 
-    def _unpack(self, name: str, folders: Sequence[Path], last: Path) -> None:
-        with (
-            files.atomic(last) as pending,
-            self.storage.open(name, "rb") as file,
-            tarfile.open(None, "r|", file) as tar,
-        ):
+    def _unpack(self, name: str, folders: Sequence[Path]) -> None:
+        with self.storage.open(name, "rb") as file, tarfile.open(None, "r|", file, _BUFFER) as tar:
             for member in tar:
                 folder, _, own = member.name.partition("/")
                 path, source = folders[int(folder)] / Path(own).name, tar.extractfile(member)
                 assert source
-                # The file that marks a job as done takes its name after all others.
-                with (
-                    nullcontext(pending) if path == last else files.atomic(path) as partial,
-                    partial.open("wb") as copy,
-                ):
-                    shutil.copyfileobj(source, copy)
+                with files.atomic(path) as partial, partial.open("wb") as copy:
+                    shutil.copyfileobj(source, copy, _BUFFER)

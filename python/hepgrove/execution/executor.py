@@ -28,6 +28,7 @@ KINDS = ("iterative", "futures", "dask")
 _MOST_WORKERS = 4096
 # What it costs to start worker processes, most of it imports.
 _START_SECONDS = 3.0
+_TASK_SECONDS, _LEAST_TASKS = 1.0, 16
 
 
 class Executor:
@@ -96,9 +97,9 @@ class Executor:
 
             with watching(label, (job.cached for job in jobs)):
                 if self._wants_workers(len(jobs), seconds):
-                    failures = self._on_workers(function, jobs)
+                    failures = self._on_workers(function, jobs, seconds)
                 else:
-                    failures = [text for job in jobs for text in _Guarded(function)(job)]
+                    failures = _each(function, jobs)
         full = [text for text in failures if text.endswith(FULL_DISK)]
         raise_all(full[:1] or sorted([*problems, *failures]))
 
@@ -109,12 +110,16 @@ class Executor:
         saved = seconds * (1 - 1 / workers)
         return workers > 1 and (self._parallel is not None or saved > _START_SECONDS)
 
-    def _on_workers(self, function: Callable[[Job], None], jobs: Sequence[Job]) -> list[str]:
+    def _on_workers(
+        self, function: Callable[[Job], None], jobs: Sequence[Job], seconds: float
+    ) -> list[str]:
         self._parallel = self._parallel or self._start()
+        # Short jobs go in groups, since sending one takes as long as selecting a small file.
+        size = max(int(len(jobs) * min(_TASK_SECONDS / (seconds or 1), 1 / _LEAST_TASKS)), 1)
         with ExitStack() as stack:
-            items: Sequence[Any] = jobs
+            items: list[Any] = [jobs[i : i + size] for i in range(0, len(jobs), size)]
             if self._exchange:
-                items, work = [*map(self._exchange.pack, jobs)], _Guarded(function, in_parcels=True)
+                items, work = [*map(self._exchange.pack, items)], _Guarded(function)
                 stack.enter_context(self._exchange.collecting())
             elif self._scheduler is not None:
                 work = _Guarded(function, stack.enter_context(files.beacon(jobs[0].cached.parent)))
@@ -147,23 +152,36 @@ class Executor:
 
 @dataclass(frozen=True)
 class _Guarded:
-    """Returns bad input as a message; coffea would retry an exception, and print a traceback."""
+    """What a worker does with a group of jobs, or with their parcel."""
 
     function: Callable[[Any], None]
     beacon: Path | None = None  # A file in the output folder, if the worker may not see that.
-    in_parcels: bool = False
     version: str = VERSION
 
-    def __call__(self, job: Any) -> list[str]:
+    def __call__(self, task: Any) -> list[str]:
         if self.version != VERSION:
             return [f"a worker has hepgrove {VERSION}: install {self.version} there too"]
         if self.beacon and not self.beacon.exists():
             return ["a worker does not see the output folder: give --storage, a place that all see"]
+        if isinstance(task, Sequence):
+            return _each(self.function, task)
+        failures: list[str] = []
+
+        def unpacked(jobs: Sequence[Any]) -> None:
+            failures.extend(_each(self.function, jobs))
+
+        return _each(task.run, [unpacked]) + failures
+
+
+def _each(function: Callable[[Any], None], jobs: Sequence[Any]) -> list[str]:
+    """Returns bad input as messages; coffea would retry an exception, and print a traceback."""
+    failures = []
+    for job in jobs:
         try:
-            job.run(self.function) if self.in_parcels else self.function(job)
+            function(job)
         except (HepgroveError, OSError) as error:
-            return [describe(error)]
-        return []
+            failures.append(describe(error))
+    return failures
 
 
 def _clear_scratch(client: Any, exchange: "Exchange") -> None:

@@ -14,6 +14,7 @@ from hepgrove.forest import ubjson
 from hepgrove.forest.form import CATEGORICAL, Form, Trainer, limited, make_nodes
 
 _LEAST_PROBABILITY = np.float32(1e-6)  # XGBoost keeps its base score this far from 0 and 1.
+_SHORT_TREE_BYTES = 3000
 _OBJECTIVES = {
     **dict.fromkeys(["binary:logistic", "reg:logistic"], (Link.sigmoid, Task.probability)),
     **dict.fromkeys(["multi:softprob", "multi:softmax"], (Link.softmax, Task.probability)),
@@ -39,7 +40,10 @@ def convert(model: Any) -> tuple[Form, Trainer]:
         # After early stopping a wrapper predicts with the best round, and a bare booster with all.
         if (best := booster.attr("best_iteration")) is not None:
             booster = booster[: int(best) + 1]
-    learner = ubjson.loads(bytes(booster.save_raw("ubj")))["learner"]
+    saved = bytes(booster.save_raw("ubj"))
+    # Python parses text faster than we parse UBJ, unless its arrays are long.
+    is_short = len(saved) < _SHORT_TREE_BYTES * saved.count(b"tree_param")
+    learner = (json.loads(booster.save_raw("json")) if is_short else ubjson.loads(saved))["learner"]
     form = replace(_form(learner), missing_range=None if np.isnan(missing) else [missing] * 2)
 
     def run(rows: Array, kind: str) -> Any:

@@ -4,6 +4,7 @@ import base64
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,6 +20,7 @@ from hepgrove.study.train import Training
 
 # More lines than this would hide the backgrounds.
 MOST_SIGNALS_OVERLAID = 6
+_SIZE = (5.9, 4.3)
 _DRAWING = threading.Lock()  # A style holds for the whole process, and a worker may have threads.
 _STYLE = {
     "font.size": 12,
@@ -156,12 +158,20 @@ def _explanations(source: Source, results: Results, folder: Folder) -> Iterator[
         yield f"{place}.bar", "explain_plots.bars", (found,)
 
 
+@cache
+def _figure() -> Any:
+    """One for all plots: its canvas remembers formulas, whose parsing is a third of a plot."""
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.figure import Figure
+
+    return FigureCanvasAgg(Figure(figsize=_SIZE)).figure
+
+
 def draw(plot: Plot) -> None:
     import warnings
 
     import matplotlib.style
     import mplhep
-    from matplotlib.figure import Figure
 
     module, _, name = plot.function.partition(".")
     function = getattr(import_module(f"hepgrove.report.{module}"), name)
@@ -171,7 +181,8 @@ def draw(plot: Plot) -> None:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure = Figure(figsize=(5.9, 4.3))
+        (figure := _figure()).clear()
+        figure.set_size_inches(_SIZE)
         # Fixed margins: an automatic layout would draw everything twice.
         ax = figure.add_axes((0.13, 0.135, 0.835, 0.79))
         function(ax, *plot.arguments)

@@ -116,7 +116,9 @@ def _selected(analysis: Analysis[Any], part: Part) -> Iterator[Chunk]:
             yield chunk
 
 
-def load(part: Part) -> Iterator[Chunk]:
-    for columns, (steps, has_negative_weights) in arrow.read_batches(part.cached):
+def load(part: Part, *, counts_only: bool = False) -> Iterator[Chunk]:
+    for columns, (steps, has_negative_weights) in arrow.read_batches(
+        part.cached, notes_only=counts_only
+    ):
         particles = columns.pop(_PARTICLES, None)
         yield Chunk(columns, tuple(Step(*step) for step in steps), has_negative_weights, particles)

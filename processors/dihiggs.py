@@ -13,7 +13,7 @@ from hepgrove.events import kernels
 from hepgrove.events.analysis import Analysis
 from hepgrove.events.cutflow import Cutflow
 from hepgrove.events.delphes import Events
-from hepgrove.events.objects import accepted, count, only, tagged
+from hepgrove.events.objects import accepted, count, only, tagged, take
 from hepgrove.events.settings import Bit, Settings, Threshold
 
 _EVENT_LEVEL = _core.DIHIGGS_FEATURES[: _core.DIHIGGS_EVENT_LEVEL]
@@ -26,6 +26,17 @@ _LEAVES = {
     "eta": r"$\eta(X)$",
     "phi": r"$\phi(X)$",
     "btag": "b tag of $X$",
+}
+_PAPER_BDT = {
+    "n_estimators": 100,  # These three are not published, so are XGBoost's defaults.
+    "subsample": None,
+    "min_child_weight": None,
+    "top_features": 17,
+    "learning_rate": 0.1,
+    "max_depth": 9,
+    "gamma": 1.1,
+    "reg_alpha": 22.1,
+    "reg_lambda": 8.3,
 }
 _Count = Annotated[int, Field(ge=0)]
 
@@ -85,19 +96,9 @@ class DiHiggs(Analysis[DiHiggsSettings]):
     }
     # Tannenwald et al., "Benchmarking Machine Learning Techniques with Di-Higgs Production".
     paper: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "xgboost": {
-            "n_estimators": 100,  # These three are not published, so are XGBoost's defaults.
-            "subsample": None,
-            "min_child_weight": None,
-            "top_features": 17,
-            "learning_rate": 0.1,
-            "max_depth": 9,
-            "gamma": 1.1,
-            "reg_alpha": 22.1,
-            "reg_lambda": 8.3,
-        },
+        "xgboost": _PAPER_BDT,
         "xgboost_forest": {"features": ("chi2",), "top_features": 17},
-        "kmeans": {"top_features": 17},
+        "kmeans": _PAPER_BDT,
         "dense_network": {
             "top_features": 22,
             "sizes": (175, 90),
@@ -141,6 +142,5 @@ class DiHiggs(Analysis[DiHiggsSettings]):
                 cutflow.require(f"{least} or more {what}", counts >= least)
             if most is not None:
                 cutflow.require(f"at most {most} {what}", counts <= most)
-        kept = cutflow.kept
-        light_jets = tagged(jets[kept], "BTag", s.b_tag_bit, invert=True)
-        return b_jets[kept], light_jets, only(events, s.missing_et)[kept]
+        kept, light_jets = cutflow.kept, tagged(jets, "BTag", s.b_tag_bit, invert=True)
+        return take(b_jets, kept), take(light_jets, kept), take(only(events, s.missing_et), kept)

@@ -114,8 +114,10 @@ def _helpers(script: Script) -> tuple[Module, ...]:
     for text, package in pending:  # The list grows as it is read.
         for spec in _imports(text, package):
             if spec.name not in found:
-                source = decode_source(Path(path := str(spec.origin)).read_bytes())
-                found[spec.name] = Module(spec.name, path, source)
+                path = _sources(spec)[0]
+                is_folder = path.name == "__init__.py" and not path.exists()
+                source = "" if is_folder else decode_source(path.read_bytes())
+                found[spec.name] = Module(spec.name, str(path), source)
                 pending.append((source, spec.parent))
     return tuple(found.values())
 
@@ -130,8 +132,14 @@ def _imports(text: str, package: str | None) -> Iterator[ModuleSpec]:
         names = [name.rsplit(".", up)[0] for name in names for up in range(name.count(".") + 1)]
         for name in (name for name in names if name and name.partition(".")[0] != "hepgrove"):
             with suppress(ImportError, ValueError):  # Not every name is a module.
-                if (spec := find_spec(name, package)) and _is_users(Path(str(spec.origin))):
+                if (spec := find_spec(name, package)) and all(map(_is_users, _sources(spec))):
                     yield spec
+
+
+def _sources(spec: ModuleSpec) -> list[Path]:
+    """A folder without an ``__init__.py`` is taken to have an empty one."""
+    folders = () if spec.origin else spec.submodule_search_locations or ()
+    return [Path(folder, "__init__.py") for folder in folders] or [Path(str(spec.origin))]
 
 
 def _is_users(path: Path) -> bool:

@@ -58,6 +58,10 @@ class _Handler(SimpleHTTPRequestHandler):
         self.wfile.write(data[: len(data) // 2] if self.close_connection else data)
         return None
 
+    def send_header(self, keyword, value):
+        if self.server.sends_dates or keyword != "Last-Modified":
+            super().send_header(keyword, value)
+
     def log_message(self, *_):
         pass
 
@@ -70,7 +74,8 @@ def web_server(folder, certificate=None):
             certificate.configure_cert(context)
             server.socket = context.wrap_socket(server.socket, server_side=True)
         server.url = f"http{'s' * bool(certificate)}://127.0.0.1:{server.server_port}"
-        server.drop, server.sends_ranges, server.sent = lambda *_: False, True, []
+        server.drop, server.sent = lambda *_: False, []
+        server.sends_ranges = server.sends_dates = True
         server.handle_error = lambda *_: None
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:

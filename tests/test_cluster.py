@@ -17,7 +17,8 @@ from support import QUICK, examples, outputs, sample, search, write_study
 PRIVATE = Path("/proc/self/cwd")
 pytestmark = pytest.mark.filterwarnings("ignore")
 ANALYSIS = """
-import os, pathlib, hepgrove.processors, thresholds
+import os, pathlib, hepgrove.processors
+from helpers import thresholds
 
 class Mine(hepgrove.processors.Trilepton):
     def select(self, events, cutflow):
@@ -80,6 +81,7 @@ def test_the_storage_and_the_events_can_be_on_an_xrootd_server(cluster, tmp_path
 def test_a_killed_worker_and_an_edited_module_leave_no_trace(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "helpers").mkdir()
     (tmp_path / "mine.py").write_text(ANALYSIS)
     study = write_study(tmp_path, {"b": sample("*.0[01].root")}, analysis="mine.py:Mine")
     (doomed := tmp_path / "second worker").mkdir()
@@ -92,7 +94,7 @@ def test_a_killed_worker_and_an_edited_module_leave_no_trace(cluster, tmp_path, 
         with distributed.Client(cluster[0], set_as_default=False) as client:
             client.wait_for_workers(2, 60)
         for met in (20, 100):
-            (tmp_path / "thresholds.py").write_text(f"MET = {met}")
+            (tmp_path / "helpers/thresholds.py").write_text(f"MET = {met}")
             found = pipeline.select(study, PRIVATE / "out", executor=remote).cutflows
             assert (
                 found == pipeline.select(study, f"{met}", executor=Executor("iterative")).cutflows

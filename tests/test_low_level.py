@@ -3,6 +3,8 @@
 import awkward as ak
 import numpy as np
 import onnxruntime
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
@@ -194,7 +196,19 @@ def test_a_study_trains_exports_predicts_and_applies(tmp_path):
     with pytest.raises(HepgroveError, match="rows are not the events"):
         predict_table(load_model(path), *tables, particles=out / "particles/background.arrow")
 
-    (tmp_path / "new.yaml").write_text(yaml.safe_dump({"samples": {"again": samples["signal"]}}))
+    columns = pq.read_table(tables[0])
+    twin = columns.set_column(0, columns.field(0), pc.negate(columns[0]))
+    pq.write_table(twin, tmp_path / "same entries.parquet")
+    with pytest.raises(HepgroveError, match="rows are not the events"):
+        predict_table(
+            load_model(path), tmp_path / "same entries.parquet", tables[1], particles=stored
+        )
+
+    renamed = random_events(0, 700) | delphes(0, 700, 0.6)
+    renamed["Charged"] = renamed.pop("Track")
+    new = {"again": sample(write_events(tmp_path / "renamed.root", renamed), role="signal")}
+    settings = {"low_level": {"Tracks": "Charged", "eta": 2.5}}
+    (tmp_path / "new.yaml").write_text(yaml.safe_dump({"samples": new, "settings": settings}))
     applied = pipeline.apply(
         out, tmp_path / "new.yaml", tmp_path / "new", executor=Executor("iterative")
     )

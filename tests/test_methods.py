@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import yaml
 from sklearn.metrics import roc_auc_score
 from xgboost import XGBRFClassifier
 
 import toys
 from hepgrove import Forest, HepgroveError
+from hepgrove.events.settings import LowLevel
 from hepgrove.learn.registry import make_learner
-from support import QUICK, search
+from support import QUICK, examples, search
 
 NAMES = ["a", "b", "c", "d"]
 METHODS = {
@@ -67,6 +69,15 @@ def test_the_autoencoder_sees_no_signal_unless_it_is_contaminated():
     np.testing.assert_allclose(little.predict(x), np.exp(little.margin(x)), rtol=1e-5)
 
 
+def test_the_autoencoder_notices_a_change_in_what_the_background_keeps_constant():
+    pytest.importorskip("torch")
+    x, y = events(0, 0)
+    x[:, 0] = 4 + y
+    learner = make_learner("autoencoder", METHODS["autoencoder"] | {"epochs": 5})
+    model = learner.fit(x, y, np.ones(len(y)), feature_names=NAMES)
+    assert roc_auc_score(y, model.margin(x)) > 0.99
+
+
 def test_the_top_features_are_those_of_the_weighted_training_events():
     x, y = events(0, 0.5)
     learner = make_learner("lightgbm", {"top_features": 1, "n_estimators": 2})
@@ -96,3 +107,12 @@ def test_each_method_has_its_own_features_and_is_compared_with_the_first(tmp_pat
         search(tmp_path, **keys | {"learners": [method("x", features=["nose"])]})
     with pytest.raises(HepgroveError, match="a table has no tracks"):
         search(tmp_path, **keys | {"learners": ["cnn"]})
+
+
+def test_the_manuals_methods_run(tmp_path):
+    keys = yaml.safe_load(examples("methods.md", "yaml")[0])
+    results = search(tmp_path, **keys, folds=2, systematics=0)
+    assert results.methods == ("xgboost", "few", "leptons", "kmeans")
+    assert all(found.auc > 0.75 for found in results.diagnostics)
+    (settings,) = yaml.safe_load(examples("methods.md", "yaml")[1]).values()
+    assert settings["low_level"] == LowLevel().model_dump()

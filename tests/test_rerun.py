@@ -9,6 +9,8 @@ from hepgrove import HepgroveError
 from hepgrove.study.folder import Folder
 from support import EVENTS, QUICK, sample, search, select, small_samples
 
+OWN_FEATURES = {"n_estimators": 5, "features": ["met", "n_jets"]}
+
 
 def stamps(folder, pattern="**/*"):
     paths = [
@@ -38,6 +40,7 @@ def test_nothing_is_redone_if_nothing_changed(tmp_path):
         ({"systematics": [0.3], "regions": {"r": ["met > 50"]}}, 0, 0),
         ({"learners": [QUICK, {"learner": "xgboost", "params": {"n_estimators": 5}}]}, 0, 6),
         ({"learners": [QUICK | {"params": {"n_estimators": 9}}]}, 0, 6),
+        ({"learners": [QUICK, QUICK | {"name": "own", "params": OWN_FEATURES}]}, 0, 6),
         ({"seed": 1}, 0, 6),
         ({"preset": "paper"}, 0, 6),
         ({"features": ["met", "m_sfos"]}, 0, 6),

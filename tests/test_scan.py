@@ -145,6 +145,13 @@ def test_one_model_serves_points_that_it_never_saw(tmp_path):
     assert on_axis > off_axis + 1
 
 
+def test_a_parametric_model_keeps_the_masses_beside_its_own_features(tmp_path):
+    method = QUICK | {"params": {"n_estimators": 5, "features": ["a", "noise"], "top_features": 1}}
+    scan(tmp_path, plane(tmp_path, GRID[2:5], scan={"mode": "parametric"}, learners=[method]))
+    model = Forest.load(tmp_path / "out/models/parametric/lightgbm.onnx")
+    assert model.feature_names == ["a", "x", "y", "x_minus_y"]
+
+
 def test_contours_follow_an_exponential_and_stay_among_the_points():
     places = [(x, y) for x in range(9) for y in range(9) if x < 3 or y < 3]
     (line,) = contours.trace(places, [20 * np.exp(-(x + y) / 2) for x, y in places], 5)

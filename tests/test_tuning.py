@@ -93,6 +93,12 @@ def test_a_search_for_other_folds_is_not_used(tmp_path):
     keys = study(tmp_path)
     tune(tmp_path, keys, trials=3)
     assert search(tmp_path, **keys | {"luminosity": "1 /ab"}).tuning[0].is_current
+    narrow = {"features": ["a", "b", "noise"], "define": {"c": "a + b"}}
+    narrow["learners"] = [
+        *keys["learners"],
+        {"learner": "xgboost", "params": {"features": "c", "n_estimators": 2}},
+    ]
+    assert search(tmp_path, **keys | narrow).tuning[0].is_current
     stale, untuned = (search(folder, **keys, seed=1) for folder in (tmp_path, tmp_path / "new"))
     assert not stale.tuning[0].is_current
     assert stale.results == untuned.results

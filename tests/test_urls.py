@@ -9,6 +9,7 @@ import trustme
 
 import toys
 from hepgrove import HepgroveError, locations
+from hepgrove.study.inputs import short_labels
 from servers import web_server, xrootd_server
 from support import EVENTS, command, sample, search, select, table, write_study
 
@@ -101,6 +102,8 @@ def test_servers_that_cannot_serve_are_named(tmp_path):
             selected(tmp_path, f"http://127.0.0.1:{closed.getsockname()[1]}/a.root")
     with pytest.raises(HepgroveError, match="use a path, root:// or https://"):
         selected(tmp_path, "rot://127.0.0.1//a.root")
+    with pytest.raises(HepgroveError, match=r"'\[::1' is no server"):
+        selected(tmp_path, "http://[::1/a.root")
 
 
 def test_tables_can_be_urls(tmp_path):
@@ -110,3 +113,18 @@ def test_tables_can_be_urls(tmp_path):
         for name, entry in keys["samples"].items():
             entry["files"] = f"{server.url}/{name}.parquet"
         assert search(tmp_path / "remote", **keys) == expected
+
+
+def test_a_table_is_read_again_if_its_server_gives_no_date(tmp_path):
+    with web_server(tmp_path) as server:
+        server.sends_dates = False
+        entry = {"role": "signal", "files": f"{server.url}/t.csv", "weight": "w"}
+        for value in (1, 2):
+            (tmp_path / "t.csv").write_text(f"a,w\n{value},1\n")
+            found = select(tmp_path, {"s": entry}, analysis="table", features="a")
+            assert table(found.tables["s"].path)["a"] == [value]
+
+
+def test_a_query_tells_files_apart():
+    first, second = (locations.locate(f"http://127.0.0.1/get.php?id={n}") for n in (1, 2))
+    assert len({first.canonical, second.canonical}) == len({*short_labels([first, second])}) == 2

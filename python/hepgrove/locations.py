@@ -1,5 +1,6 @@
 """Where an input file is: at a path, or at a URL that fsspec can read."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -93,7 +94,8 @@ class Url:
 
     @property
     def canonical(self) -> str:
-        return "/".join(self.parts)
+        query = urlsplit(self.text).query
+        return unquote(str(self)) + f"?{_short_hash(query)}" * bool(query)
 
     @contextmanager
     def open(self) -> Iterator[Bytes]:
@@ -227,7 +229,14 @@ def locate(place: "Location | str | os.PathLike[str]") -> Location:
     if isinstance(place, Local | Url):
         return place
     scheme, is_url, rest = os.fspath(place).partition("://")
-    return Url(f"{scheme.lower()}://{rest}") if is_url else Local(scheme)
+    if not is_url:
+        return Local(scheme)
+    try:
+        _ = urlsplit(text := f"{scheme.lower()}://{rest}").port
+    except ValueError:
+        server = rest.partition("/")[0].rpartition("@")[2].partition("?")[0]
+        raise HepgroveError(f"'{server}' is no server: write {scheme}://HOST:PORT/PATH") from None
+    return Url(text)
 
 
 def file_system(url: str) -> tuple[Any, str]:
@@ -253,6 +262,4 @@ def file_system(url: str) -> tuple[Any, str]:
 
 
 def _short_hash(text: str) -> str:
-    import hashlib
-
     return hashlib.sha256(text.encode()).hexdigest()[:8]

@@ -8,9 +8,9 @@ import numpy as np
 
 from hepgrove.arrays import Array, Floats
 
-# Angles count from the event's centre. `kind` is a position in KINDS. Impact parameters are in mm.
+# Angles count from the event's centre. Impact parameters are in mm.
+# `kind` is 0 for a track, 1 for a deposit in the ECAL, and 2 for one in the HCAL.
 FIELDS = ("pt", "eta", "phi", "kind", "d0", "dz")
-KINDS = ("track", "ecal", "hcal")
 PIXELS = 31
 
 

@@ -109,7 +109,8 @@ class Sample(Schema):
 
     @property
     def is_hdf5(self) -> bool:
-        return all(file.lower().endswith((".h5", ".hdf5", ".hdf")) for file in self.files)
+        paths = (file.partition("?")[0] if "://" in file else file for file in self.files)
+        return all(path.lower().endswith((".h5", ".hdf5", ".hdf")) for path in paths)
 
     @property
     def weight_column(self) -> str | None:

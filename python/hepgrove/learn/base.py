@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from hepgrove.arrays import Bools, Floats
 from hepgrove.config import quantities
@@ -119,6 +121,12 @@ class Learner(ABC):
     def with_params(self, params: Mapping[str, Any]) -> Self:
         return type(self)({**self.given, **params}, preset=self.preset, published=self._published)
 
+    def features_among(self, offered: Sequence[str]) -> Sequence[str]:
+        """Those that it takes, or keeps its `top_features` of."""
+        if "features" not in self.params and not self.is_low_level:
+            return offered
+        return [resolve(name, offered, "feature") for name in self.params.get("features", ())]
+
     @property
     def free_space(self) -> dict[str, tuple[float, float, bool]]:
         """What the user has set is not tuned."""
@@ -145,11 +153,13 @@ class Learner(ABC):
         groups: Groups | None = None,
         missing: float | None = None,
         particles: Particles | ParticleFiles | None = None,
+        always: Sequence[str] = (),
     ) -> Model:
         """Train on one thread, so that the model does not depend on the machine.
 
         `weights` are expected events. With a `missing` marker, `x` may hold NaN, and the model
-        treats the two alike. Raises `Untrainable` if the events are too few to learn from.
+        treats the two alike. It takes the features `always`, whatever its parameters choose.
+        Raises `Untrainable` if the events are too few to learn from.
         """
         rows, labels = np.asarray(x, dtype=np.float32), np.asarray(is_signal, dtype=bool)
         require_finite(rows, feature_names, may_be_missing=missing is not None)
@@ -173,8 +183,8 @@ class Learner(ABC):
                 raise HepgroveError("this learner needs the particles of every event")
             stored = ParticleFiles([particles]) if isinstance(particles, Particles) else particles
             task = replace(task, particles=stored.subset(keep))
-        with threadpool_limits(1):
-            model = self.fit_prepared(self._with_own_features(task))
+        with _thread_pools(self.library).limit(limits=1):
+            model = self.fit_prepared(self._with_own_features(task, always))
         if missing is None or not isinstance(model, Forest):
             return model
         form = model.form
@@ -182,10 +192,8 @@ class Learner(ABC):
             nodes["missing_left"] = marker <= nodes["value"]
         return Forest.from_form(form)
 
-    def _with_own_features(self, task: Task) -> Task:
-        names = [resolve(name, task.names, "feature") for name in self.params.get("features", ())]
-        if "features" not in self.params and not self.is_low_level:
-            names = task.names
+    def _with_own_features(self, task: Task, always: Sequence[str]) -> Task:
+        names = [name for name in self.features_among(task.names) if name not in always]
         x = Inputs(task.names, task.x).columns
         if (top := self.params.get("top_features", len(names))) < len(names):
             distances = ks_distances(x(names), task.is_signal, task.expected)
@@ -194,7 +202,7 @@ class Learner(ABC):
             ]
         if not names and not self.is_low_level:
             raise HepgroveError("features: the list is empty: name at least one")
-        return replace(task, x=x(names), names=names)
+        return replace(task, x=x([*names, *always]), names=[*names, *always])
 
     def fit_prepared(self, task: Task) -> Model:
         return self.train(task)
@@ -251,6 +259,13 @@ class TreeLearner(Learner):
         estimator = self.estimator(len(task.x), task.seed)
         estimator.fit(task.x, labels, sample_weight=task.weights)
         return Forest.from_model(estimator, task.names, rows=task.x)
+
+
+@cache
+def _thread_pools(library: str) -> Any:
+    """Only those of loaded libraries can be limited, and finding them is as slow as a small fit."""
+    import_module(library.replace("scikit-learn", "sklearn"))
+    return ThreadpoolController()
 
 
 def stand_in(missing: float) -> float:

@@ -109,7 +109,9 @@ class Scaling:
         origin, width = (
             (least, known.max(axis=0) - least) if to_unit_range else (mean, known.std(0))
         )
-        origin, scale, mean = (np.ma.filled(v, 0).astype("f") for v in (origin, 1 / width, mean))
+        # An autoencoder must see a change in what was constant. Other networks have not learnt it.
+        scale = np.ma.filled(1 / width, int(to_unit_range))
+        origin, scale, mean = (np.ma.filled(v, 0).astype("f") for v in (origin, scale, mean))
         return cls(origin, scale, mean, marker)
 
     def __call__(self, step: Any) -> Any:

@@ -29,15 +29,7 @@ class KMeans(Learner):
     tree_count = "n_estimators"
     microseconds_per_event = 40
     defaults: ClassVar[Mapping[str, Any]] = {**XGBoost.defaults, "clusters": 20}
-    paper: ClassVar[Mapping[str, Any]] = {
-        "clusters": 40,
-        "n_estimators": 100,
-        "learning_rate": 0.1,
-        "max_depth": 9,
-        "gamma": 1.1,
-        "reg_alpha": 22.1,
-        "reg_lambda": 8.3,
-    }
+    paper: ClassVar[Mapping[str, Any]] = {"clusters": 40, "n_estimators": 100}
     space: ClassVar[Mapping[str, tuple[float, float, bool]]] = {
         **XGBoost.space,
         "clusters": (5, 60, True),
@@ -77,6 +69,6 @@ class KMeans(Learner):
         found = graph("Sqrt", graph("ReduceSumSquare", gaps, axes=[2], keepdims=0))
         rounded = graph("Cast", found, to=TensorProto.FLOAT)
         graph("Cast", rounded, to=TensorProto.DOUBLE, output="inputs")
-        graph.nodes.append(tree_operator(forest.form.build(names), "sums"))
+        graph.nodes.append(tree_operator(forest.core, "sums"))
         rows = np.arange(min(len(x), _CHECKED_EVENTS))
         return checked(graph.finish("sums"), task, rows, forest.margin(distances[rows]))

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from hepgrove import files
 from hepgrove.arrays import Array, as_rows
 from hepgrove.errors import HepgroveError, blaming, decoding
+from hepgrove.forest.parity import runtime
 from hepgrove.particles import ParticleFiles, Particles
 
 FORMAT, FORMAT_KEY = 2, "hepgrove_network"  # Format 1 has only dense networks.
@@ -113,8 +114,4 @@ class Network:
 
     @cached_property
     def _session(self) -> Any:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        return onnxruntime.InferenceSession(self.graph, options)
+        return runtime(self.graph)

@@ -31,7 +31,8 @@ def predict_table(
             if particles
             else "this model takes tracks and towers: add --particles DIR/particles/SAMPLE.arrow"
         )
-    entries, parts = arrow.read_particles(particles) if particles else (np.zeros(0), [])
+    marks, parts = arrow.read_particles(particles) if particles else ([{}], [])
+    expected = {own: np.concatenate([part[own] for part in marks]) for own in marks[0]}
     stored, n_rows = ParticleFiles(parts), 0
     added = [name] if model.n_outputs == 1 else [f"{name}_{k}" for k in range(model.n_outputs)]
     unmatched = f"{table}: its rows are not the events of {particles}: give its own sample's file"
@@ -43,11 +44,11 @@ def predict_table(
                 if taken := set(added) & set(batch.schema.names):
                     raise HepgroveError(f"has a column '{min(taken)}' already: give another --name")
                 columns = [formats.numbers(batch, own) for own in model.feature_names]
-                more: dict[str, Any] = {}
-                if particles:
-                    found = formats.numbers(batch, "entry", np.float64)
+                found = {own: formats.numbers(batch, own, np.float64) for own in expected}
+            more: dict[str, Any] = {}
             if particles:
-                if not np.array_equal(found, entries[n_rows : n_rows + len(batch)]):
+                here = slice(n_rows, n_rows + len(batch))
+                if not all(np.array_equal(v, expected[k][here], True) for k, v in found.items()):
                     raise HepgroveError(unmatched)
                 more["particles"] = stored.subset(n_rows + np.arange(len(batch)))
             rows = np.column_stack(columns or [np.zeros((len(batch), 0))])

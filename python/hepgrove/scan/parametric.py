@@ -51,10 +51,10 @@ def learners_of(plan: Plan, plane: Plane) -> dict[str, Learner]:
     for method, learner in plan.learners.items():
         if learner.threshold is not None:
             continue
-        if learner.is_low_level or learner.params.keys() & {"features", "top_features"}:
+        if learner.is_low_level:
             raise HepgroveError(
-                f"learners.{method}: a parametric model takes all the study's features and "
-                "nothing else: remove the methods' own choices, or use 'mode: benchmarks'"
+                f"learners.{method}: a parametric model takes no tracks and towers: remove it, or "
+                "use 'mode: benchmarks'"
             )
         if learner.per_systematic:
             raise HepgroveError(
@@ -133,4 +133,5 @@ def _fit(fit: _Fit) -> None:
             seed=source.seed,
             groups=data.groups[rows],
             missing=source.missing,
+            always=[*fit.inputs[0]],
         ).save(fit.cached)

@@ -1,6 +1,6 @@
 """A finished study's models and cuts, frozen, on new samples."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -77,12 +77,20 @@ def _settings(study: Study, finished: Finished) -> dict[str, Any]:
         return {}
     collections = make_analysis(study.analysis, frozen, study.path.parent).all_branches()
     with blaming("settings"):
-        own = {resolve(key, frozen, "key"): value for key, value in study.settings.items()}
-        for key, value in own.items():
-            is_name = str(frozen[key]) in collections or key == "tree" or key.endswith("_bit")
-            if not is_name and _plain(value) != _plain(frozen[key]):
-                raise HepgroveError(f"'{key}' is frozen at {frozen[key]}: remove it")
-    return dict(frozen | own)
+        return _renamed(frozen, study.settings, collections)
+
+
+def _renamed(
+    frozen: Mapping[str, Any], given: Mapping[str, Any], collections: Collection[str]
+) -> dict[str, Any]:
+    own = {resolve(str(key), frozen, "key"): value for key, value in given.items()}
+    for key, value in own.items():
+        is_name = str(frozen[key]) in collections or key == "tree" or key.endswith("_bit")
+        if isinstance(value, dict) and isinstance(frozen[key], dict):
+            own[key] = _renamed(frozen[key], value, collections)
+        elif not is_name and _plain(value) != _plain(frozen[key]):
+            raise HepgroveError(f"'{key}' is frozen at {frozen[key]}: remove it")
+    return {**frozen, **own}
 
 
 def _plain(value: Any) -> Any:

@@ -25,6 +25,7 @@ class Census(BaseModel, frozen=True):
     n_events: int
     reason: str | None = None  # Why nothing can be trained.
     events: str = ""
+    features: dict[str, str] = {}
     yields: str = ""
     particles: str = ""
 
@@ -62,13 +63,11 @@ def _take(job: _Job) -> None:
         found = Census(n_events=len(data.x), reason=reason)
     else:
         relative = training_weights(data.weights, data.is_signal, root=False)
-        stored = () if data.inputs.particles is None else data.inputs.particles.parts
         found = Census(
             n_events=len(data.x),
-            events=digest(
-                data.x, data.sample, relative, data.folds, source.features, source.missing
-            ),
+            events=digest(data.sample, relative, data.folds, source.missing),
+            features=dict(zip(source.features, map(digest, data.x.T), strict=True)),
             yields=digest(data.weights),
-            particles=digest(*(own for part in stored for own in (part.offsets, part.values))),
+            particles=digest(*data.particle_arrays),
         )
     files.write_bytes(job.cached, found.model_dump_json().encode())

@@ -35,6 +35,12 @@ class Dataset:
     file_labels: tuple[str, ...]
     inputs: Inputs  # `x`, with its names and any particles.
 
+    @property
+    def particle_arrays(self) -> list[Array]:
+        """For a key."""
+        parts = () if self.inputs.particles is None else self.inputs.particles.parts
+        return [own for part in parts for own in (part.offsets, part.values)]
+
 
 @dataclass(frozen=True)
 class Source:

@@ -1,6 +1,7 @@
 """Finding the files of each sample, and naming them."""
 
 import glob
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,10 +12,10 @@ from pathlib import Path
 from hepgrove.config.schema import Study
 from hepgrove.errors import HepgroveError, describe, raise_all
 from hepgrove.events.delphes import Identity, identify
-from hepgrove.locations import Local, Location, Unreachable, Url, locate
+from hepgrove.locations import Bytes, Local, Location, Unreachable, Url, locate
 
 _SERVER_THREADS = 16
-_COMPARED_BYTES = 4_000_000
+_BLOCK = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def _repeats(study: Study, listed: Mapping[str, Sequence[Location]]) -> Iterable
 def identity_of(location: Location, *, is_table: bool) -> Identity:
     if is_table:
         with location.open() as file:
-            return Identity(file.size, file.modified, "")
+            return Identity(file.size, file.modified or _checksum(file), "")
     try:
         return identify(location)
     except HepgroveError as error:
@@ -100,6 +101,14 @@ def identity_of(location: Location, *, is_table: bool) -> Identity:
         if isinstance(error, Unreachable) or not {".csv", ".tsv", ".txt", ".parquet"} & {*endings}:
             raise
         raise HepgroveError(f"{error}. A sample of tables needs the key 'weight'") from None
+
+
+def _checksum(file: Bytes) -> str:
+    """For a table whose server gives no date, and so no other sign of a change."""
+    state = hashlib.sha256()
+    for start in range(0, file.size, _BLOCK):
+        state.update(*file.spans([(start, _BLOCK)]))
+    return state.hexdigest()
 
 
 def _expand(pattern: str, folder: Path) -> Sequence[Location]:
@@ -123,7 +132,7 @@ def _expand(pattern: str, folder: Path) -> Sequence[Location]:
 def short_labels(locations: Sequence[Location]) -> list[str]:
     """MadGraph names all its files alike, so a name alone may not tell them apart."""
     parts = [location.parts for location in locations]
-    labels = dict(enumerate(map(str, locations)))
+    labels = dict(enumerate(location.canonical for location in locations))
     for length in range(max(map(len, parts), default=0), 0, -1):
         ends = [path[-length:] for path in parts]
         counts = Counter(ends)
@@ -144,5 +153,5 @@ def refuse_copies(files: Iterable[InputFile]) -> None:
 
 def _are_equal(first: Location, second: Location) -> bool:
     with first.open() as a, second.open() as b:
-        blocks = ([(start, _COMPARED_BYTES)] for start in range(0, a.size, _COMPARED_BYTES))
+        blocks = ([(start, _BLOCK)] for start in range(0, a.size, _BLOCK))
         return all(a.spans(block) == b.spans(block) for block in blocks)

@@ -26,6 +26,7 @@ from hepgrove.study.table_samples import TableReader
 from hepgrove.tables import arrow
 
 _TRIED_FIRST = 3
+_IDENTIFYING_COLUMNS = 4
 _SECONDS_PER_FILE, _SECONDS_PER_BYTE = 0.025, 2e-9
 
 
@@ -115,8 +116,9 @@ def _select_missing(
 def _summarise(plan: Plan, name: str, parts: Sequence[Part]) -> tuple[SampleSummary, float]:
     """The sample's cutflow, and the factor from generator weights to expected events."""
     sample = plan.study.samples[name]
-    loaded = (chunk for part in parts for chunk in chunks.load(part))
-    counted = map(plan.recipe.apply, loaded) if plan.recipe.preselection.cuts else loaded
+    has_cuts = bool(plan.recipe.preselection.cuts)
+    loaded = (chunk for part in parts for chunk in chunks.load(part, counts_only=not has_cuts))
+    counted = map(plan.recipe.apply, loaded) if has_cuts else loaded
     found = [(chunk.cutflow, chunk.has_negative_weights) for chunk in counted]
     steps = add_steps([cutflow for cutflow, _ in found])
     in_files = steps[0].sum_of_weights
@@ -169,7 +171,9 @@ def _rows(parts: Sequence[Part], recipe: Recipe, scale: float) -> Iterator[arrow
             yield {**columns, "weight": weights * scale, "file": file, "entry": entries}
 
 
-def _particles(parts: Sequence[Part], recipe: Recipe) -> Iterator[tuple[Array, Particles]]:
+def _particles(parts: Sequence[Part], recipe: Recipe) -> Iterator[tuple[arrow.Columns, Particles]]:
+    """Entries alone would not tell two samples apart, if the selection keeps every event."""
     for chunk in (recipe.apply(chunk) for part in parts for chunk in chunks.load(part)):
         assert chunk.particles is not None
-        yield chunk.columns["entry"], chunk.particles
+        names = ["entry", *islice(chunk.columns, _IDENTIFYING_COLUMNS)]
+        yield {name: chunk.columns[name] for name in names}, chunk.particles

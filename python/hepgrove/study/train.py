@@ -94,8 +94,10 @@ def train(plan: Plan, selection: Selection, folder: Folder, executor: Executor) 
 
 def learner_key(source: Source, learner: Learner, syst: float | None) -> str:
     """All that a fit depends on, besides its events."""
+    params = sorted(item for item in learner.params.items() if item[0] != "features")
     return digest(
-        [type(learner).__name__, sorted(learner.params.items()), learner.preset, source.seed],
+        [type(learner).__name__, params, learner.preset, source.seed],
+        learner.features_among(source.features),
         version_of(learner.library),
         source.class_of_sample if learner.is_multiclass or learner.per_systematic else None,
         *((source.class_systematics, syst) if learner.per_systematic else ()),
@@ -113,6 +115,7 @@ def _plan_fits(
     keys = [learner_key(source, learner, variant.syst) for learner in learners]
     events = (
         found.events,
+        [(name, found.features[name]) for name in untuned.features_among(source.features)],
         found.yields * untuned.per_systematic,
         found.particles * untuned.is_low_level,
     )

@@ -39,8 +39,9 @@ def paths(source: Source, variant: Variant, folder: Folder) -> dict[int | None, 
 def folds_key(source: Source, variant: Variant) -> str:
     """Stored searches are valid only with this exact function, so it must never change."""
     data, learner = dataset.load(source), variant.learner
-    method = [type(learner).__name__, sorted(learner.given.items()), learner.preset]
-    events = [source.samples, data.file_labels, source.features]
+    given = sorted(item for item in learner.given.items() if item[0] != "features")
+    method = [type(learner).__name__, given, learner.preset]
+    events = [source.samples, data.file_labels, learner.features_among(source.features)]
     return lasting_digest(method, events, data.file, data.entry, data.folds)
 
 

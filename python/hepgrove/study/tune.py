@@ -112,7 +112,10 @@ def _steps(
 ) -> Iterator[Step]:
     data = dataset.load(source)
     syst = plan.study.headline_syst if variant.syst is None else variant.syst
-    goal = lasting_digest(data.x, data.weights, data.groups.index, source.class_systematics, syst)
+    x = data.inputs.columns(variant.learner.features_among(source.features))
+    particles = data.particle_arrays if variant.learner.is_low_level else ()
+    yields = data.weights, data.groups.index, source.class_systematics, syst
+    goal = lasting_digest(x, *yields, *particles)
     blank = Search(folds=trials.folds_key(source, variant), goal=goal)
     for fold, path in trials.paths(source, variant, folder).items():
         if (stored := Search.load(path)) and (stored.folds, stored.goal) != (blank.folds, goal):

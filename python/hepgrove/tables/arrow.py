@@ -100,34 +100,35 @@ def write_batches(path: Path, parts: Iterable[tuple[Columns, Any]]) -> None:
             writer.write_batch(batch, custom_metadata=metadata)
 
 
-def read_batches(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+def read_batches(path: Path, *, notes_only: bool = False) -> Iterator[tuple[dict[str, Any], Any]]:
     """The parts and their notes. The columns are mapped, so unused ones cost nothing."""
     try:
         with pa.memory_map(str(path)) as file:
             reader = pa.ipc.open_file(file)
             for number in range(reader.num_record_batches):
                 batch, metadata = reader.get_batch_with_custom_metadata(number)
-                columns = {name: _from_arrow(batch[name]) for name in batch.schema.names}
+                pairs = () if notes_only else zip(batch.schema.names, batch.columns, strict=True)
+                columns = {name: _from_arrow(values) for name, values in pairs}
                 yield columns, json.loads(metadata[_NOTE])
     except pa.ArrowInvalid as error:
         raise HepgroveError(f"{path} is damaged: delete it, and run again") from error
 
 
-def write_particles(path: Path, parts: Iterable[tuple[Array, Particles]]) -> None:
-    """Each event's entry and particles, in the order of its sample's table."""
+def write_particles(path: Path, parts: Iterable[tuple[Columns, Particles]]) -> None:
+    """Each event's particles, and columns that tell which row of its sample's table it is."""
     note = {"format": FORMAT, "fields": FIELDS}
-    write_batches(path, (({"entry": entries, "particles": own}, note) for entries, own in parts))
+    write_batches(path, (({**columns, "particles": own}, note) for columns, own in parts))
 
 
-def read_particles(path: Path) -> tuple[Array, list[Particles]]:
-    """The entries, and the particles as they are mapped from the file."""
+def read_particles(path: Path) -> tuple[list[dict[str, Array]], list[Particles]]:
+    """Of each part, those columns, and the particles as they are mapped from the file."""
     try:
-        found = [(own["entry"], own["particles"], n["format"]) for own, n in read_batches(path)]
+        found = [(own, own.pop("particles"), n["format"]) for own, n in read_batches(path)]
     except (HepgroveError, KeyError, TypeError):
         raise HepgroveError(f"{path}: give a whole file from a study's particles/") from None
     if any(number > FORMAT for *_, number in found):
         raise HepgroveError(f"{path}: has a later format: upgrade hepgrove")
-    return np.concatenate([entries for entries, *_ in found]), [own for _, own, _ in found]
+    return [columns for columns, *_ in found], [own for _, own, _ in found]
 
 
 def _to_arrow(values: Any) -> Any:

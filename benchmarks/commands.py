@@ -16,19 +16,20 @@ from timing import print_header, print_row
 HEPGROVE = Path(sys.executable).with_name("hepgrove")
 
 
+def run(*command: str | Path) -> tuple[float, float]:
+    """The wall time, and the peak memory of the largest process in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
 def measure(name: str, *command: str | Path, repeats: int = 1) -> None:
-    """The least wall time, and the peak memory of the largest process."""
-    times, peak = [], 0
-    for _ in range(repeats):
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"{name} failed")
-        times.append(time.perf_counter() - start)
-        peak = max(peak, usage.ru_maxrss)
-    print_row(name, f"{min(times):.3g}", f"{peak / 1024:.0f}")
+    times, peaks = zip(*(run(*command) for _ in range(repeats)), strict=True)
+    print_row(name, f"{min(times):.3g}", f"{max(peaks):.0f}")
 
 
 def main(study: str, paths: list[Path], scratch: Path) -> None:

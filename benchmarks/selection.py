@@ -19,7 +19,7 @@ from hepgrove import Executor, pipeline
 from hepgrove.config.schema import Study
 from hepgrove.processors import Trilepton
 from hepgrove.study.select import Table
-from timing import best_times, print_header, print_row
+from timing import best_times, built_with_root, print_header, print_row
 
 REPEATS = 5
 
@@ -38,12 +38,7 @@ def compressed_baskets(paths: list[str]) -> list[tuple[bytes, int]]:
 
 
 def time_root_loop(paths: list[str], scratch: Path) -> float:
-    def config(*options: str) -> list[str]:
-        return subprocess.check_output(["root-config", *options], text=True).split()
-
-    program, source = scratch / "root_loop", Path(__file__).with_name("root_loop.cpp")
-    flags = [*config("--cflags", "--libs"), f"-Wl,-rpath,{config('--libdir')[0]}"]
-    subprocess.run([*config("--cxx"), "-O2", source, "-o", program, *flags], check=True)
+    program = built_with_root("root_loop.cpp", scratch)
     return min(float(subprocess.check_output([program, *paths])) for _ in range(REPEATS))
 
 

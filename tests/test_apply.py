@@ -112,6 +112,15 @@ def test_a_folder_of_the_first_release_can_be_applied(tmp_path):
     assert found.s == pytest.approx(old.s, abs=4 * old.s_error)
 
 
+def test_a_folder_of_the_second_release_gives_its_own_results_again(tmp_path):
+    old = hepgrove.Results.load(DATA / "study_0.2.0/results.json")
+    same = toys.sample(tmp_path / "sig.parquet", toys.columns(0, (2, 2), 300, 100), "signal")
+    new = apply(DATA / "study_0.2.0", tmp_path, {"sig": same})
+    assert old.methods == ("xgboost", "dense_network", "cuts")
+    for row in old.results:
+        assert new.get("sig", row.method).z == pytest.approx(row.z)
+
+
 def test_shifted_copies_of_the_studys_events_keep_their_folds(finished, tmp_path):
     out, results, samples = finished
     shifted = {}

@@ -44,14 +44,16 @@ def trained(tmp_path_factory):
 def test_the_gradient_is_that_of_the_loss():
     rng = np.random.default_rng(0)
     x, labels = rng.normal(size=(50, 3)), rng.random(50) < 0.5
-    shares, size = network.Pieces.of(x).shares(x), len(network.Network(3).values)
+    shares, size = network.Pieces.of(x).shares(x), len(network.CurveNetwork(3).values)
     values, direction = rng.normal(0, 0.2, (2, size))
 
     def loss(step):
-        margins = network.Network(3, values + step * direction).layers(shares)[0][-1][:, 0]
+        margins = network.CurveNetwork(3, values + step * direction).layers(shares)[0][-1][:, 0]
         return np.logaddexp(0, np.where(labels, -margins, margins)).mean()
 
-    network.Network(3, values).gradient(shares, labels, found := network.Network(3, np.zeros(size)))
+    network.CurveNetwork(3, values).gradient(
+        shares, labels, found := network.CurveNetwork(3, np.zeros(size))
+    )
     assert found.values @ direction == pytest.approx((loss(1e-6) - loss(-1e-6)) / 2e-6, rel=1e-6)
 
 

@@ -121,6 +121,11 @@ class Learner(ABC):
     def with_params(self, params: Mapping[str, Any]) -> Self:
         return type(self)({**self.given, **params}, preset=self.preset, published=self._published)
 
+    @property
+    def all_params(self) -> dict[str, Any]:
+        """For our own learners, which have no library to supply what is not set."""
+        return {**self.defaults, **self.params}
+
     def features_among(self, offered: Sequence[str]) -> Sequence[str]:
         """Those that it takes, or keeps its `top_features` of."""
         if "features" not in self.params and not self.is_low_level:

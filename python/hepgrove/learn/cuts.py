@@ -44,7 +44,7 @@ class Cuts(Learner):
         return True
 
     def train(self, task: Task) -> Forest:
-        search = _Search(task, **{k: self.params.get(k, v) for k, v in self.defaults.items()})
+        search = _Search(task, **{name: self.all_params[name] for name in self.defaults})
         _, windows = max((search.run(stages) for stages in _SCHEDULES), key=lambda found: found[0])
         bounds = [
             (feature, search.edges[feature][position - 1], is_lower)

@@ -44,7 +44,7 @@ class KMeans(Learner):
         scaling = Scaling.of(task.x, task.marker, to_unit_range=True)
         known = np.where(task.x == task.marker, scaling.mean, task.x)
         x = ((known - scaling.origin) * scaling.scale).astype(np.float64)
-        n_clusters = self.params.get("clusters", self.defaults["clusters"])
+        n_clusters = self.all_params["clusters"]
         if len(np.unique(x @ np.linspace(1, 2, x.shape[1]) ** 0.5)) < n_clusters:
             raise Untrainable("there are fewer distinct events than clusters: lower 'clusters'")
         graph = Graph(task.names)

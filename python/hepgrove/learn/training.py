@@ -70,10 +70,6 @@ class NetworkLearner(Learner):
             margins, labels, reduction="none"
         )
 
-    @property
-    def all_params(self) -> dict[str, Any]:
-        return {**self.defaults, **self.params}
-
     def train(self, task: Task) -> Network:
         p, rng, weights = self.all_params, np.random.default_rng(task.seed), self.weights(task)
         used = rng.permutation(np.flatnonzero(weights))

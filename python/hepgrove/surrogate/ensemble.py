@@ -16,7 +16,7 @@ from hepgrove.study.folder import Folder, digest
 from hepgrove.study.versions import version_of
 from hepgrove.surrogate import calibration, graph, network
 from hepgrove.surrogate.model import Surrogate
-from hepgrove.surrogate.network import Network, Pieces
+from hepgrove.surrogate.network import CurveNetwork, Pieces
 from hepgrove.surrogate.points import Labelled
 from hepgrove.surrogate.records import Fitted
 from hepgrove.tables import arrow
@@ -90,10 +90,10 @@ def _train(job: _Job) -> None:
         Forest.from_model(estimator.fit(job.x, job.allowed), rows=job.x).save(job.cached)
 
 
-def _load(jobs: Sequence[_Job]) -> tuple[Forest, list[tuple[Pieces, Network]]]:
+def _load(jobs: Sequence[_Job]) -> tuple[Forest, list[tuple[Pieces, CurveNetwork]]]:
     pieces = Pieces.of(jobs[0].x)
     stored = (columns for job in jobs[:-1] for columns, _ in arrow.read_batches(job.cached))
-    networks = [Network(len(pieces.starts), columns["values"].copy()) for columns in stored]
+    networks = [CurveNetwork(len(pieces.starts), columns["values"].copy()) for columns in stored]
     return Forest.load(jobs[-1].cached), [(pieces, member) for member in networks]
 
 

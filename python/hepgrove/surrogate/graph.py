@@ -11,7 +11,7 @@ from hepgrove.arrays import Array, Floats
 from hepgrove.forest.forest import Forest
 from hepgrove.forest.onnx_format import serialised, tree_operator
 from hepgrove.surrogate.model import FORMAT, FORMAT_KEY
-from hepgrove.surrogate.network import CURVES, Network, Pieces
+from hepgrove.surrogate.network import CURVES, CurveNetwork, Pieces
 
 TREE_SHARE = 0.3  # Of the log-odds, beside networks.
 
@@ -44,7 +44,7 @@ def build(
     calibration: tuple[Floats, Floats],
     trees: Forest,
     signed: Array | None = None,
-    networks: Sequence[tuple[Pieces, Network]] = (),
+    networks: Sequence[tuple[Pieces, CurveNetwork]] = (),
 ) -> bytes:
     """The parts see the parameters, then the magnitudes of the `signed` ones.
 
@@ -88,8 +88,8 @@ def build(
     return serialised(graph, metadata)
 
 
-def _networks(node: _Builder, networks: Sequence[tuple[Pieces, Network]]) -> str:
-    """All at once, as `Network.layers` computes each; then their share of the log-odds."""
+def _networks(node: _Builder, networks: Sequence[tuple[Pieces, CurveNetwork]]) -> str:
+    """All at once, as `CurveNetwork.layers` computes each; then their share of the log-odds."""
     pieces, members = networks[0][0], [network for _, network in networks]
     n_inputs, n_members = len(pieces.starts), len(members)
     columns = node("Unsqueeze", node("Transpose", "inputs"), [2])

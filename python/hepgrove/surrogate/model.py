@@ -9,6 +9,7 @@ import numpy as np
 from hepgrove.arrays import Array, Bools, as_rows
 from hepgrove.errors import HepgroveError, blaming, decoding
 from hepgrove.files import PathLike
+from hepgrove.forest.parity import runtime
 
 FORMAT, FORMAT_KEY = 1, "hepgrove_surrogate"
 FILE = "surrogate.onnx"
@@ -28,12 +29,8 @@ class Surrogate:
     """Answers whether points of a model are allowed. It may be shared between threads."""
 
     def __init__(self, graph: bytes) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
         with decoding("its graph"):
-            self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+            self._session = runtime(graph)
             metadata = self._session.get_modelmeta().custom_metadata_map
             if metadata.get(FORMAT_KEY) != str(FORMAT):
                 raise HepgroveError(

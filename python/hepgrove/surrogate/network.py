@@ -48,7 +48,7 @@ class Pieces:
         return found.clip(0, 1, out=found)
 
 
-class Network:
+class CurveNetwork:
     """All its arrays are views of `values`, so that one step of Adam is a few operations."""
 
     def __init__(self, n_inputs: int, values: Floats | None = None) -> None:
@@ -73,7 +73,7 @@ class Network:
                 slopes.append(gate + values[-1] * (1 - gate))
         return values, slopes
 
-    def gradient(self, shares: Floats, labels: Bools, out: "Network") -> None:
+    def gradient(self, shares: Floats, labels: Bools, out: "CurveNetwork") -> None:
         """Of the mean cross entropy."""
         (*values, margins), slopes = self.layers(shares)
         error = (_sigmoid(margins) - labels[:, np.newaxis]) / len(labels)
@@ -90,10 +90,10 @@ def steps_for(n_points: int) -> int:
     return min(max(_EPOCHS * n_points // _BATCH, _FEWEST_STEPS), _MOST_STEPS)
 
 
-def fit(x: Floats, labels: Bools, pieces: Pieces, seed: int) -> Network:
+def fit(x: Floats, labels: Bools, pieces: Pieces, seed: int) -> CurveNetwork:
     """AdamW, with a rate that falls along a cosine."""
     rng = np.random.default_rng(seed)
-    network, gradient, decay = (Network(x.shape[1]) for _ in range(3))
+    network, gradient, decay = (CurveNetwork(x.shape[1]) for _ in range(3))
     # The first curve starts as the input's rank.
     network.rises[:] = rng.normal(0, 0.05, network.rises.shape)
     network.rises[..., 0] = 3 / PIECES
@@ -126,4 +126,5 @@ def _batches(n: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
 
 
 def _sigmoid(values: Floats) -> Floats:
+    """In this form it reaches zero, and so gives no subnormal gradients."""
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * values))

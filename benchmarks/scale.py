@@ -1,4 +1,4 @@
-"""A study on a dask cluster, at two sizes: python benchmarks/scale.py WORK SIGNAL.root BACKGROUND.root
+"""A study on a dask cluster: python benchmarks/scale.py WORK SIGNAL.root BACKGROUND.root
 
 It needs ROOT and Delphes on the PATH, to make 1,000 files of 10,000 events from the two that are
 given. The workers run in mount namespaces in which the user's folder is empty.

@@ -64,9 +64,9 @@ def cluster(work: Path, n_workers: int) -> Iterator[tuple[list[str | Path], list
         start(dask, "scheduler", "--port", "0")
         worker = [*hide, dask, "worker", "--no-nanny", "--nthreads", "1", "--memory-limit", "0"]
         workers = [start(*worker, "--local-directory", work / "local") for _ in range(n_workers)]
-        with distributed.Client(scheduler_file=about) as client:
-            client.wait_for_workers(n_workers)
-            options = ["--scheduler", client.scheduler.address, "--storage", work / "storage"]
+        client = stack.enter_context(distributed.Client(scheduler_file=about))
+        client.wait_for_workers(n_workers)
+        options = ["--scheduler", client.scheduler.address, "--storage", work / "storage"]
         run(HEPGROVE, "select", write_study(work, 0.1), "-o", fresh(work), *options)  # Imports.
         yield options, workers
 
@@ -87,18 +87,18 @@ def main(work: Path, sources: list[str]) -> None:
     if not (work / "events").exists():
         make_events(work, sources)
     (work / "user").mkdir(exist_ok=True)
-    print_header("workers", "files", "stage", "seconds", "client, MB", "largest worker, MB")
+    print_header("workers", "files", "stage", "command, s", "jobs, s", "client, MB", "worker, MB")
     for n_workers, share, stages in ((1, 1, STAGES[:1]), (2, 0.1, STAGES), (2, 1, STAGES)):
         with cluster(work, n_workers) as (options, workers):
             study, out = write_study(work, share), fresh(work)
             for stage in stages:
-                seconds, client = run(HEPGROVE, stage, study, "-o", out, *options)
-                figures = (
-                    f"{seconds:.1f}",
-                    f"{client:.0f}",
-                    f"{max(map(peak_megabytes, workers)):.0f}",
-                )
-                print_row(n_workers, f"{1000 * share:,.0f}", stage, *figures)
+                with distributed.get_task_stream() as tasks:
+                    seconds, client = run(HEPGROVE, stage, study, "-o", out, *options)
+                spans = [span for task in tasks.data for span in task["startstops"]]
+                jobs = max(span["stop"] for span in spans) - min(span["start"] for span in spans)
+                memory = f"{client:.0f}", f"{max(map(peak_megabytes, workers)):.0f}"
+                times = f"{seconds:.1f}", f"{jobs:.1f}"
+                print_row(n_workers, f"{1000 * share:,.0f}", stage, *times, *memory)
 
 
 if __name__ == "__main__":

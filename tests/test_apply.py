@@ -148,3 +148,13 @@ def test_a_group_keeps_what_is_not_given_and_unclear_samples_are_refused(finishe
         apply(out, tmp_path, {"low": samples["sig"]})
     with pytest.raises(HepgroveError, match="the old luminosity or the new"):
         apply(out, tmp_path, {"sig": samples["sig"]}, luminosity="1 /fb")
+
+
+def test_each_of_several_signals_has_its_own_model_as_the_headline(tmp_path):
+    keys = toys.study(tmp_path, folds=2)
+    keys["samples"]["low"]["role"] = "signal"
+    old = search(tmp_path, **keys)
+    new = apply(tmp_path / "out", tmp_path, keys["samples"])
+    for signal in ("sig", "low"):
+        assert new.get(signal).method == f"lightgbm ({signal})"
+        assert new.get(signal).z == pytest.approx(old.get(signal).z)

@@ -7,10 +7,11 @@ from sklearn.metrics import roc_auc_score
 from xgboost import XGBRFClassifier
 
 import toys
-from hepgrove import Forest, HepgroveError
+from hepgrove import Forest, HepgroveError, load_study
 from hepgrove.events.settings import LowLevel
 from hepgrove.learn.registry import make_learner
-from support import QUICK, examples, search
+from hepgrove.study.plan import prepare
+from support import QUICK, examples, search, write_study
 
 NAMES = ["a", "b", "c", "d"]
 METHODS = {
@@ -107,6 +108,13 @@ def test_each_method_has_its_own_features_and_is_compared_with_the_first(tmp_pat
         search(tmp_path, **keys | {"learners": [method("x", features=["nose"])]})
     with pytest.raises(HepgroveError, match="a table has no tracks"):
         search(tmp_path, **keys | {"learners": ["cnn"]})
+
+
+def test_a_feature_that_a_method_spells_out_is_not_dropped(tmp_path):
+    methods = [QUICK | {"name": n, "params": {"features": [n, "noise"]}} for n in ("A", "[ab]")]
+    study = write_study(tmp_path, **toys.study(tmp_path, learners=methods, drop="a"))
+    learners = prepare(load_study(study), for_search=True).learners
+    assert [own.params["features"] for own in learners.values()] == [("a", "noise"), ("b", "noise")]
 
 
 def test_the_manuals_methods_run(tmp_path):

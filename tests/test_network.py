@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 import toys
-from hepgrove import HepgroveError, errors
+from hepgrove import Forest, HepgroveError, errors
 from hepgrove.learn.models import load_model
 from hepgrove.learn.registry import make_learner
 from support import DATA, QUICK, command, search, table
@@ -33,6 +33,8 @@ def test_a_study_trains_explains_exports_and_predicts(tmp_path):
 def test_a_stored_network_opens_and_a_later_one_does_not(tmp_path):
     network = load_model(DATA / "format1/network.onnx")
     assert network.predict([[3, 3, 0]]) > 0.7 > 0.3 > network.predict([[-1, 2, 0]])
+    with pytest.raises(HepgroveError, match="more than trees: score it with 'hepgrove predict'"):
+        Forest.load(DATA / "format1/network.onnx")
     model = onnx.load(DATA / "format1/network.onnx")
     model.metadata_props[0].value = "3"
     onnx.save(model, tmp_path / "edited.onnx")

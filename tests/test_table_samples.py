@@ -160,3 +160,13 @@ def test_columns_may_differ_in_case_alone_and_a_formula_may_give_the_marker(tmp_
     )
     np.testing.assert_equal(found["mT"], values["a"])
     np.testing.assert_equal(found["q"], np.where(values["a"] > 0, values["b"], np.nan))
+
+
+def test_a_region_says_how_many_events_it_lost_to_empty_cells(tmp_path):
+    keys = toys.study(tmp_path, learners=[], features="b", regions={"r": ["a > 1", "b > 2"]})
+    values = table(tmp_path / "left.parquet")
+    toys.sample(
+        tmp_path / "left.parquet", values | {"a": np.append([np.nan] * 20, values["a"][20:])}
+    )
+    lost = (values["b"][:20] > 2).sum()
+    assert f"keep {lost} simulated events out" in search(tmp_path, **keys).get("sig").note

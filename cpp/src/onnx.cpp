@@ -251,6 +251,8 @@ Forest Forest::from_onnx(std::string_view bytes) {
   for (Fields fields(bytes); fields.next();)
     if (fields.number() == model_metadata)
       insert(metadata, field(fields.bytes(), entry_key), field(fields.bytes(), entry_value));
+  if (metadata.count("hepgrove_network") != 0)
+    throw ModelError("this is more than trees: score it with 'hepgrove predict' or ONNX Runtime");
   if (metadata.count("hepgrove_format") == 0)
     throw ModelError("this is cut off, or was not written by hepgrove: see 'hepgrove convert'");
   if (const std::size_t format = count(metadata["hepgrove_format"]); format != 1)

@@ -33,6 +33,11 @@ class Region:
     def passes(self, table: Mapping[str, Array]) -> Bools:
         return np.asarray(np.logical_and.reduce(self.each(table)))
 
+    def is_unknown(self, table: Mapping[str, Array]) -> Bools:
+        """The events that might pass, but for a missing value."""
+        might = np.logical_and.reduce([cut.values(table) != 0 for cut in self.cuts])
+        return np.asarray(might & ~self.passes(table))
+
 
 def _parse(cut: str, columns: list[str]) -> Expression:
     with suppress(Unreadable):

@@ -25,6 +25,7 @@ _FORMATS = [
     (rb"tree\r?\n", "LightGBM text", "hepgrove.forest.lightgbm_models"),
     (_ONNX, "ONNX", "hepgrove.forest.onnx_import"),
 ]
+_OUR_KEYS = b"\x0fhepgrove_format\x12", b"\x10hepgrove_network\x12"
 # What damaged contents raise on their way through a reader.
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
@@ -32,7 +33,7 @@ _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, 
 def read(path: Path, names: Sequence[str] | None) -> tuple[_core.Forest, Witness | None]:
     data, name, module = _contents(path)
     try:
-        if name == "ONNX" and data.rfind(b"\x0fhepgrove_format\x12") >= 0:
+        if name == "ONNX" and any(data.rfind(key) >= 0 for key in _OUR_KEYS):
             forest = _core.Forest.from_onnx(data)
             return forest if names is None else Form.of(forest).build(names), None
         with np.errstate(all="ignore"):

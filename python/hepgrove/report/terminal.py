@@ -59,6 +59,8 @@ def show_tuning(tuning: Sequence[Tuning]) -> None:
     for found in tuning:
         counts = dict.fromkeys([min(found.trials), max(found.trials)])
         params = words.parameters(found.params) if found.params else "as they were"
+        if not found.params and any(found.fold_params):
+            params += ", but not for every fold"
         table.add_row(found.signal, found.method, " to ".join(map(str, counts)), params)
     _console().print(table)
 

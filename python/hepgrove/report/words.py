@@ -103,8 +103,8 @@ def checks(samples: Mapping[str, SampleSummary]) -> list[str]:
         steps = list(zip(*(sample.cutflow for sample in alike.values()), strict=True))
         counts = [(step[0].cut, sum(count.events for count in step)) for step in steps]
         said += [
-            f"The cut '{cut}' removed no event of any sample: check its settings, such as a "
-            "tag's bit."
+            f"The cut '{cut}' removed no event of any sample: if it should, check its "
+            "settings, such as a tag's bit."
             for (_, before), (cut, after) in pairwise(counts)
             if before == after > 0
         ]

@@ -100,6 +100,6 @@ def _plain(setting: object) -> object:
         return {
             key: value
             for key, value in setting.items()
-            if key not in ("extended", "constituents") and value is not None
+            if key not in ("extended", "constituents", "chi2_features") and value is not None
         } or None
     return list(setting) if isinstance(setting, tuple) else setting

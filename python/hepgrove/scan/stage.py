@@ -20,6 +20,10 @@ from hepgrove.study.select import Selection
 from hepgrove.study.versions import versions
 
 _SECONDS_PER_CHOICE = 0.1
+_TUNING = {
+    "benchmarks": "A benchmark that was tuned in this folder has its tuned parameters.",
+    "parametric": "The parametric model does not use this folder's tuning.",
+}
 
 
 def prepare(plan: Plan, output: Path) -> Plane:
@@ -72,7 +76,10 @@ def scan(
             trained_on=trained_on.signals if trained_on else (),
             models=study.scan.models,
         ),
-        notes=(f"A scan does not use: {', '.join(unused)}.",) * bool(unused),
+        notes=(
+            *[f"A scan does not use: {', '.join(unused)}."] * bool(unused),
+            *[_TUNING[study.scan.mode]] * (folder.has_tuning and not study.scan.models),
+        ),
         settings=settings_of(plan),
         versions=versions("pyhf"),
     )

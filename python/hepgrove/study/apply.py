@@ -189,10 +189,13 @@ def apply(
         rows += [*(row if row.cuts else with_gain(row, baselines) for row in learned), *regions]
     if not rows:
         raise HepgroveError(f"{finished.folder.root} has no model and no region to apply")
+    methods = tuple(dict.fromkeys(method for method, _ in passing))
+    own_models = {signal: f"{old.get(signal).method} ({signal})" for signal in old.signals}
     results = Results(
         results=tuple(rows),
         diagnostics=(),
-        methods=tuple(dict.fromkeys(method for method, _ in passing)),
+        methods=methods,
+        headlines={s: name for s, name in own_models.items() if s in signals and name in methods},
         regions=tuple(plan.regions),
         systematics=study.systematics,
         samples=summaries,

@@ -77,7 +77,12 @@ class Recipe:
 
 
 def choose_features(
-    entries: Sequence[str], study: Study, given: Sequence[str], sets: Mapping[str, Sequence[str]]
+    entries: Sequence[str],
+    study: Study,
+    given: Sequence[str],
+    sets: Mapping[str, Sequence[str]],
+    *,
+    keeps_spelt_out: bool = False,
 ) -> tuple[str, ...]:
     """Names, patterns and `sets`, less what is dropped. A set brings the defined columns along."""
     columns = [*given, *study.define]
@@ -85,7 +90,8 @@ def choose_features(
     with blaming("features"):
         named = _expand(entries, columns, sets)
     with blaming("drop"):
-        dropped = _expand(study.drop or (), columns, {})
+        spelt_out = {entry.lower() for entry in entries if keeps_spelt_out}
+        dropped = [n for n in _expand(study.drop or (), columns, {}) if n.lower() not in spelt_out]
         if not (kept := tuple(name for name in named if name not in dropped)) and named:
             raise HepgroveError("no feature is left: drop fewer")
     return kept
@@ -96,9 +102,11 @@ def _expand(
 ) -> list[str]:
     found: list[str] = []
     for entry in entries:
-        if "*" in entry and entry not in columns:
-            pattern = entry.lower().replace("[", "[[]")
-            if not (matches := [name for name in columns if fnmatchcase(name.lower(), pattern)]):
+        if {*"*?["} & {*entry} and entry.lower() not in map(str.lower, columns):
+            # A bracket may be part of a name, as in Tau[1].
+            patterns = entry.lower().replace("[", "[[]"), entry.lower()
+            tried = ([name for name in columns if fnmatchcase(name.lower(), p)] for p in patterns)
+            if not (matches := next(filter(None, tried), [])):
                 raise HepgroveError(f"no column matches '{entry}'")
             found += matches
         else:

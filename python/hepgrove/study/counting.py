@@ -27,12 +27,14 @@ def count_regions(
 ) -> list[Result]:
     data = dataset.load(source)
     columns = source.read(*dict.fromkeys(n for region in regions.values() for n in region.columns))
-    masks = {name: region.passes(columns) for name, region in regions.items()}
-    return [
-        count(name, syst, data.weights[kept], data.sample[kept], summaries)
-        for name, kept in masks.items()
-        for syst in systematics
-    ]
+    rows = []
+    for name, region in regions.items():
+        kept, unknown = region.passes(columns), region.is_unknown(columns).sum()
+        note = f"missing values alone keep {unknown:,} simulated events out" if unknown else None
+        for syst in systematics:
+            row = count(name, syst, data.weights[kept], data.sample[kept], summaries)
+            rows.append(row.model_copy(update={"note": note}))
+    return rows
 
 
 def count_above_cuts(

@@ -106,6 +106,10 @@ class Folder:
     def has_models(self) -> bool:
         return any((self.root / "models").glob("*/*.onnx"))
 
+    @property
+    def has_tuning(self) -> bool:
+        return any((self.root / "tuning").glob("*/*/*.json"))
+
     def table(self, sample: str) -> Path:
         return self.root / "features" / f"{sample}.parquet"
 

@@ -145,7 +145,13 @@ def _with_features(
         is_own = "features" in learner.given or learner.is_low_level or not study.features
         if is_own and "features" in learner.params:
             with blaming(f"learners.{name}"):
-                chosen[name] = choose_features(learner.params["features"], study, offered, sets)
+                chosen[name] = choose_features(
+                    learner.params["features"],
+                    study,
+                    offered,
+                    sets,
+                    keeps_spelt_out="features" in learner.given,
+                )
                 if not chosen[name] and not learner.is_low_level:
                     raise HepgroveError("features: the list is empty: name at least one")
         elif learner.is_low_level:

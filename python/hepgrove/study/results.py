@@ -205,6 +205,7 @@ class Results(_Record):
     explanations: tuple[Explanation, ...] = ()
     scan: ScanSummary | None = None
     notes: tuple[str, ...] = ()
+    headlines: dict[str, str] = {}  # By signal, where its headline is not the first method.
     settings: dict[str, Any]
     versions: dict[str, str]
 
@@ -234,7 +235,7 @@ class Results(_Record):
         """
         wanted = (
             signal,
-            method or (*self.methods, *self.regions)[0],
+            method or self.headlines.get(signal) or (*self.methods, *self.regions)[0],
             self.headline_syst if syst is None else syst,
         )
         if row := self._index[0].get(wanted):
@@ -279,8 +280,8 @@ class Results(_Record):
 
     def __repr__(self) -> str:
         rows = [self.get(signal) for signal in self.signals]
-        lines = [f"  {row.signal}: {format_z(row)}" for row in rows]
-        title = f"Results: Z of {rows[0].method} at a systematic of {rows[0].syst:g}"
+        lines = [f"  {row.signal}: {format_z(row)} ({row.method})" for row in rows]
+        title = f"Results: Z at a systematic of {rows[0].syst:g}"
         return "\n".join([title, *lines])
 
     __str__ = __repr__

@@ -27,6 +27,26 @@ _LEAVES = {
     "phi": r"$\phi(X)$",
     "btag": "b tag of $X$",
 }
+_LABELS = {
+    "n_jets": "Jets",
+    "n_bjets": "b jets",
+    "met": r"$E_T^{miss}$ [GeV]",
+    "ht": r"$H_T$ [GeV]",
+    **{
+        f"{name}_{leaf}": label.replace("X", symbol)
+        for name, symbol in _SYMBOLS.items()
+        for leaf, label in _LEAVES.items()
+    },
+    **{
+        f"{name}_{between}": f"${delta}{text}"
+        for name, delta in (("dr", r"\Delta R"), ("dphi", r"\Delta\phi"))
+        for between, text in (
+            ("h1_h2", "(h_1, h_2)$"),
+            ("h1_jets", "$ between the jets of $h_1$"),
+            ("h2_jets", "$ between the jets of $h_2$"),
+        )
+    },
+}
 _PAPER_BDT = {
     "n_estimators": 100,  # These three are not published, so are XGBoost's defaults.
     "subsample": None,
@@ -74,25 +94,8 @@ class DiHiggs(Analysis[DiHiggsSettings]):
     features = _core.DIHIGGS_FEATURES
     optional: ClassVar[Mapping[str, Sequence[str]]] = {"chi2_features": _CHI2}
     feature_sets: ClassVar[Mapping[str, Sequence[str]]] = {"chi2": (*_EVENT_LEVEL, *_CHI2)}
-    labels: ClassVar[Mapping[str, str]] = {
-        "n_jets": "Jets",
-        "n_bjets": "b jets",
-        "met": r"$E_T^{miss}$ [GeV]",
-        "ht": r"$H_T$ [GeV]",
-        **{
-            f"{name}_{leaf}": label.replace("X", symbol)
-            for name, symbol in _SYMBOLS.items()
-            for leaf, label in _LEAVES.items()
-        },
-        **{
-            f"{name}_{between}": f"${delta}{text}"
-            for name, delta in (("dr", r"\Delta R"), ("dphi", r"\Delta\phi"))
-            for between, text in (
-                ("h1_h2", "(h_1, h_2)$"),
-                ("h1_jets", "$ between the jets of $h_1$"),
-                ("h2_jets", "$ between the jets of $h_2$"),
-            )
-        },
+    labels: ClassVar[Mapping[str, str]] = _LABELS | {
+        f"chi2_{name}": rf"$\chi^2$ pairing: {_LABELS[name]}" for name in _PAIRED
     }
     # Tannenwald et al., "Benchmarking Machine Learning Techniques with Di-Higgs Production".
     paper: ClassVar[Mapping[str, Mapping[str, Any]]] = {

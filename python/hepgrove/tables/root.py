@@ -105,7 +105,13 @@ def write_histograms(path: Path, histograms: Mapping[str, Any]) -> None:
 
 @contextmanager
 def _created(path: Path) -> Iterator[Any]:
-    with files.atomic(path) as partial, partial.open("w+b") as raw, uproot.recreate(raw) as file:
+    compression = uproot.ZLIB(1)
+    compression.library = "deflate"  # The same format, several times as fast.
+    with (
+        files.atomic(path) as partial,
+        partial.open("w+b") as raw,
+        uproot.recreate(raw, compression=compression) as file,
+    ):
         yield file
 
 

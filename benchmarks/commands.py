@@ -49,6 +49,12 @@ def main(study: str, paths: list[Path], scratch: Path) -> None:
     measure("`demo`", HEPGROVE, "demo", "-o", scratch / "demo")
     for name in ("`run`", "`run` again, with nothing changed"):
         measure(name, HEPGROVE, "run", study, "-o", scratch / "out")
+    measure("`export`", HEPGROVE, "export", study, "-o", scratch / "out")
+    model = min((scratch / "out").glob("models/*/lightgbm.onnx"))
+    measure("`convert`, LightGBM to TMVA", HEPGROVE, "convert", model, scratch / "model.xml")
+    for table in sorted(scratch.glob("[0-9]*/features/s.parquet")):
+        size, scored = f"{table.stat().st_size / 1e6:,.0f} MB", scratch / "scored.parquet"
+        measure(f"`predict`, a table of {size}", HEPGROVE, "predict", model, table, "-o", scored)
 
 
 if __name__ == "__main__":

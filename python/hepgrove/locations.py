@@ -182,14 +182,15 @@ class _OpenUrl:
         paths, failures = [self._path] * len(missing), []
         found = self._system.cat_ranges(paths, starts, ends, **self._options)
         for number, data, start, end in zip(missing, found, starts, ends, strict=True):
-            if isinstance(data, Exception):
-                failures.append(data)
-            elif len(data) == end - start:
+            failed = isinstance(data, Exception)
+            if not failed and len(data) == end - start:
                 fetched[number] = data
-            elif len(data) == self.size:
+            elif "range requests" in str(data) if failed else len(data) == self.size:
                 raise HepgroveError(
                     f"{self._url}: the server cannot send parts of files: download the file"
                 )
+            elif failed:
+                failures.append(data)
             else:
                 failures.append(OSError(f"it sent {len(data):,} of {end - start:,} bytes"))
         if failures:
@@ -258,6 +259,8 @@ def file_system(url: str) -> tuple[Any, str]:
     except (ImportError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise HepgroveError(f"{Url(url)}: {cause}: use a path, root:// or https://") from None
+    if scheme in ("http", "https"):
+        system.retries = 0  # `Url.attempt` does that, for every protocol.
     return system, path
 
 

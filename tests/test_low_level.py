@@ -9,15 +9,16 @@ import pytest
 import yaml
 from sklearn.metrics import roc_auc_score
 
-from hepgrove import Executor, HepgroveError, pipeline
+from hepgrove import Executor, HepgroveError, load_study, pipeline
 from hepgrove.events import low_level
 from hepgrove.events.settings import LowLevel
 from hepgrove.learn.models import load_model
 from hepgrove.learn.predict import predict_table
 from hepgrove.learn.registry import make_learner
 from hepgrove.particles import ParticleFiles, Particles
+from hepgrove.study.plan import prepare
 from hepgrove.tables import arrow
-from support import QUICK, sample, search, table, write_events
+from support import QUICK, ROOT, sample, search, table, write_events, write_study
 from test_dihiggs import random_events
 
 pytest.importorskip("torch")
@@ -218,3 +219,13 @@ def test_a_study_trains_exports_predicts_and_applies(tmp_path):
 def test_files_without_tracks_name_the_branch(tmp_path):
     with pytest.raises(HepgroveError, match=r"has no branch 'Track', 'Tower'"):
         search(tmp_path, learners=["pfn"])
+
+
+def test_the_example_study_names_every_method_of_the_paper(tmp_path):
+    """Its samples and its training take an hour."""
+    keys = yaml.safe_load((ROOT / "examples/dihiggs/study.yaml").read_bytes())
+    del keys["include"]
+    plan = prepare(load_study(write_study(tmp_path, **keys | {"samples": None})), for_search=True)
+    assert len(plan.learners) == 15
+    assert plan.has_particles
+    assert plan.learners["cnn5_high_level"].params["features"] == ("ht", "n_jets", "n_bjets")

@@ -18,6 +18,8 @@ _TIMEOUT_SECONDS = 60
 _PAUSES = (0.2, 1.0, 3.0)  # In seconds, before each new attempt.
 _AT_ONCE = 16  # Requests to one server.
 _LARGEST_GAP = 16_000  # Bytes between two ranges that are fetched in one.
+# Depending on its version, fsspec raises for such a server, or hands on the whole file.
+_NO_RANGES = "the server cannot send parts of files: download the file"
 _Found = TypeVar("_Found")
 Span: TypeAlias = tuple[int, int]  # A start and a size.
 
@@ -182,15 +184,14 @@ class _OpenUrl:
         paths, failures = [self._path] * len(missing), []
         found = self._system.cat_ranges(paths, starts, ends, **self._options)
         for number, data, start, end in zip(missing, found, starts, ends, strict=True):
-            failed = isinstance(data, Exception)
-            if not failed and len(data) == end - start:
-                fetched[number] = data
-            elif "range requests" in str(data) if failed else len(data) == self.size:
-                raise HepgroveError(
-                    f"{self._url}: the server cannot send parts of files: download the file"
-                )
-            elif failed:
+            if isinstance(data, Exception):
+                if "range requests" in str(data):
+                    raise HepgroveError(f"{self._url}: {_NO_RANGES}")
                 failures.append(data)
+            elif len(data) == end - start:
+                fetched[number] = data
+            elif len(data) == self.size:
+                raise HepgroveError(f"{self._url}: {_NO_RANGES}")
             else:
                 failures.append(OSError(f"it sent {len(data):,} of {end - start:,} bytes"))
         if failures:

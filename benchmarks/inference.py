@@ -23,7 +23,7 @@ from hepgrove.cli import native
 from hepgrove.forest.form import Form
 from hepgrove.forest.onnxmltools_export import as_xgboost
 from scoring import bare_graph, load_events, runtimes
-from timing import best_times, print_header, print_row
+from timing import best_times, built_with_root, print_header, print_row
 
 HERE = Path(__file__).resolve().parent
 SINGLE_EVENTS = 10_000
@@ -52,13 +52,11 @@ def run(*command: object, cwd: Path | None = None) -> str:
     return subprocess.check_output(list(map(str, command)), text=True, cwd=cwd)
 
 
-def build_harness(program: Path, runtime: Path) -> None:
-    root = run("root-config", "--cflags", "--libs").split()
-    flags = [*native.CFLAGS.split(), *native.LDFLAGS.split(), *root, "-lTMVA", "-lTMVAUtils"]
-    for library in (run("root-config", "--libdir").strip(), runtime / "lib"):
-        flags += [f"-L{library}", f"-Wl,-rpath,{library}"]
+def build_harness(work: Path, runtime: Path) -> None:
+    flags = [*native.CFLAGS.split(), *native.LDFLAGS.split(), "-lTMVA", "-lTMVAUtils"]
+    flags += [f"-L{runtime / 'lib'}", f"-Wl,-rpath,{runtime / 'lib'}"]
     flags += [f"-I{next(runtime.rglob('onnxruntime_cxx_api.h')).parent}", "-lonnxruntime", "-ldl"]
-    run(run("root-config", "--cxx").strip(), "-O2", HERE / "one_event.cpp", "-o", program, *flags)
+    built_with_root("one_event.cpp", work, *flags)
 
 
 def write_files(folder: Path, model: Any, forest: Forest, x: Any) -> None:
@@ -136,7 +134,7 @@ def measure(folder: Path, model: Any, x: Any, peer_python: str) -> tuple[list[An
 
 def main(work: Path, peer_python: str, runtime: Path, tables: list[str]) -> None:
     work.mkdir(exist_ok=True)
-    build_harness(work / "one_event", runtime)
+    build_harness(work, runtime)
     x, sample, test = load_events(tables)
     results = {}
     with threadpool_limits(1):
